@@ -1,0 +1,1 @@
+"""Species distribution models that can be trusted somewhere else."""
