@@ -53,7 +53,7 @@ class Training:
         positions = np.empty(len(keys), dtype=np.intp)
         positions[order] = np.cumsum(starts) - 1
         first = order[starts]
-        weights = np.bincount(positions, self.weights)
+        weights = np.asarray(np.bincount(positions, self.weights), dtype=np.float64)
         return Training(self.X[first], self.y[first], weights, None, self.background), positions
 
 
@@ -107,7 +107,7 @@ class Model(BaseEstimator):
                 raise InputError(f"X has {X.shape[0]} rows but {name} has {len(values)}.")
         self.predictors_ = Predictors.learn(X, self.categorical)
         self.n_features_in_ = len(self.predictors_.names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if self.predictors_.named:
             self.feature_names_in_ = np.array(self.predictors_.names, dtype=object)
         matrix = self.predictors_.encode(X, type(self).__name__)

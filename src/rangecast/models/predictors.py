@@ -53,15 +53,14 @@ class Predictors:
     def encode(self, X: Any, model: str) -> Floats:
         """Make a float64 matrix in training order, with each category as its position."""
         X = as_table(X)
-        if self.named and _has_names(X):
-            if tuple(X.columns) != self.names:
-                missing = [name for name in self.names if name not in X.columns]
-                if missing:
-                    raise InputError(
-                        f"The model needs the predictors {listed(missing)}, but the table has "
-                        f"only {listed(X.columns)}. Add or rename those columns."
-                    )
-                X = X[list(self.names)]
+        if self.named and _has_names(X) and tuple(X.columns) != self.names:
+            missing = [name for name in self.names if name not in X.columns]
+            if missing:
+                raise InputError(
+                    f"The model needs the predictors {listed(missing)}, but the table has "
+                    f"only {listed(X.columns)}. Add or rename those columns."
+                )
+            X = X[list(self.names)]
         if X.shape[1] != len(self.names):
             raise InputError(
                 f"X has {X.shape[1]} features, but {model} is expecting {len(self.names)} "
