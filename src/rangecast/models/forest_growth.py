@@ -1,0 +1,300 @@
+"""Growing trees: from the rows that each one draws to its nodes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rangecast.arrays import Array, Floats
+from rangecast.kernels import kernel, random_below
+from rangecast.models.forest_lanes import WIDTH
+from rangecast.models.forest_prediction import Trees
+from rangecast.models.forest_sampling import Bootstrap, draw
+from rangecast.models.forest_splits import DRAWS, NO_KEY, NO_SPLIT, Histogram, best_cut, step
+
+
+class Ranked(NamedTuple):
+    """Distinct training rows, with each value replaced by its rank (its key).
+
+    Predictor `j` of row `i` has the value `values[starts[j] + keys[j, i]]`. The keys of a category
+    are its codes until a tree puts its own ranks there. `varying` lists the predictors to try.
+    """
+
+    keys: Array
+    values: Floats
+    starts: Array
+    varying: Array
+    y: Floats
+    binary: bool
+
+    @classmethod
+    def of(cls, X: Floats, y: Floats, n_categories: list[int]) -> "Ranked":
+        """Rank the columns of `X`. `n_categories` is 0 for a number."""
+        keys = np.empty(X.shape[::-1], np.int32)
+        values = []
+        for j, count in enumerate(n_categories):
+            if count:
+                distinct, keys[j] = np.arange(count + 1.0), X[:, j]
+            else:
+                distinct, keys[j] = np.unique(X[:, j], return_inverse=True)
+            values.append(distinct)
+        starts = np.cumsum([0, *map(len, values)], dtype=np.int64)
+        varying = np.flatnonzero(np.ptp(keys, axis=1)).astype(np.uint32)
+        binary = bool(((y == 0) | (y == 1)).all())
+        return cls(keys, np.concatenate(values), starts, varying, y, binary)
+
+
+class Limits(NamedTuple):
+    """The settings of growth. Sizes count draws, and `max_leaves` is 0 for no limit."""
+
+    max_features: int
+    max_leaves: int
+    max_depth: int
+    min_split: int
+    min_leaf: int
+
+
+class _Workspace(NamedTuple):
+    """Memory that one tree after another reuses.
+
+    A node's rows and tallies are a slice of one of two buffers, and its children's are the same
+    slice of the other. `keys` holds those of the best predictor so far and of the one on trial.
+    """
+
+    state: Array
+    drawn: Array
+    counts: Array
+    rows: Array
+    tallies: Array
+    keys: Array
+    candidates: Array
+    pending: Array
+    histogram: Histogram
+
+
+def most_nodes(ranked: Ranked, bootstrap: Bootstrap) -> int:
+    """The number of nodes that no tree can exceed."""
+    return 2 * min(len(ranked.y), int(bootstrap.sizes.sum()))
+
+
+def grow(
+    ranked: Ranked,
+    bootstrap: Bootstrap,
+    limits: Limits,
+    seeds: Array,
+    categorical: Array,
+    category_ranks: Array,
+) -> Trees:
+    """Grow a tree for each seed. `categorical` and `category_ranks` are as in `Trees`."""
+    n_nodes = most_nodes(ranked, bootstrap)
+    n_rows = n_nodes // 2
+    work = _Workspace(
+        state=np.empty(1, np.uint64),
+        drawn=np.empty(bootstrap.sizes.sum(), np.uint32),
+        counts=np.zeros(len(ranked.y), np.int32),
+        rows=np.empty((2, n_rows + 1), np.uint32),
+        tallies=np.empty((2, n_rows), np.int64),
+        keys=np.zeros((2, n_rows + WIDTH), np.int32),
+        candidates=np.empty_like(ranked.varying),
+        pending=np.empty((n_nodes + 1, 5), np.int64),
+        histogram=Histogram.allocate(n_rows, int(np.diff(ranked.starts).max())),
+    )
+    room = n_nodes * len(seeds)
+    trees = Trees(
+        np.zeros(len(seeds), np.int64),
+        np.empty(room, np.uint16),
+        np.empty(room, np.uint32),
+        np.empty(room),
+        categorical,
+        category_ranks,
+    )
+    codes = ranked.keys
+    if len(categorical):
+        ranked = ranked._replace(keys=codes.copy())
+    _grow_trees(ranked, codes, bootstrap, limits, seeds, work, trees)
+    used = trees.sizes.sum()
+    return trees._replace(
+        predictor=trees.predictor[:used].copy(),
+        child=trees.child[:used].copy(),
+        value=trees.value[:used].copy(),
+    )
+
+
+@step
+def _fill_root(y: Floats, binary: bool, work: _Workspace) -> tuple[int, int]:
+    """List each drawn row once, with its tally. Returns their number and their total."""
+    rows, tallies, counts = work.rows[0], work.tallies[0], work.counts
+    n_rows = total = 0
+    for row in work.drawn:
+        rows[np.uint64(n_rows)] = row
+        n_rows += counts[row] == 0
+        counts[row] += 1
+    for i in range(n_rows):
+        row = rows[i]
+        tallies[i] = counts[row] * (1 + (np.int64(binary & (y[row] > 0)) << 32))
+        total += tallies[i]
+        counts[row] = 0
+    return n_rows, total
+
+
+@step
+def _center(y: Floats, rows: Array, tallies: Array, size: int, split: bool) -> tuple[float, int]:
+    """Tally a node's departures from its mean, scaled to fill 30 bits whatever their units.
+
+    Returns the mean and the new total, which is 0 if the node is not to be split.
+    """
+    first, shift = y[rows[0]], 0.0
+    for i in range(len(rows)):
+        shift += (tallies[i] & DRAWS) * (y[rows[i]] - first)
+    mean, spread, total = first + shift / size, 0.0, 0
+    if split:
+        for i in range(len(rows)):
+            spread += (tallies[i] & DRAWS) * abs(y[rows[i]] - mean)
+    if spread > 0:
+        for i in range(len(rows)):
+            draws = tallies[i] & DRAWS
+            tallies[i] = draws + (int(draws * (y[rows[i]] - mean) / spread * 2.0**30) << 32)
+            total += tallies[i]
+    return mean, total
+
+
+@step
+def _choose_split(
+    table: Array, rows: Array, tallies: Array, total: int, limits: Limits, work: _Workspace
+) -> tuple[int, int, int]:
+    """Try `max_features` predictors at random, and more for as long as none can split the node.
+
+    Returns the best predictor or -1, its cut, and which row of `work.keys` holds its keys.
+    """
+    candidates = work.candidates
+    best_gain, best, cut, spare = np.float32(NO_SPLIT), -1, 0, 0
+    for tried in range(len(candidates)):
+        if (tried >= limits.max_features) & (best >= 0):
+            break
+        pick = np.uint64(tried + random_below(work.state, len(candidates) - tried))
+        j = candidates[pick]
+        candidates[pick], candidates[tried] = candidates[tried], j
+        keys, column = work.keys[np.uint64(spare)], table[j]
+        for i in range(len(rows)):
+            keys[i] = column[rows[i]]
+        gain, key = best_cut(keys, tallies, total, limits.min_leaf, work.histogram)
+        better = gain > best_gain
+        best_gain = max(best_gain, gain)
+        best += better * (j - best)
+        cut += better * (key - cut)
+        spare ^= better
+    return best, cut, spare ^ 1
+
+
+@step
+def _partition(
+    keys: Array, cut: int, rows: Array, tallies: Array, new_rows: Array, new_tallies: Array
+) -> tuple[int, int, int]:
+    """Move rows to the two sides. Returns the left's rows and total, and the right's least key."""
+    n_left = left_total = 0
+    gap = np.uint64(NO_KEY)
+    for i in range(len(rows)):
+        # All ones on the left and zero on the right: a branch would be mispredicted.
+        beyond, tally = keys[i] - cut - 1, tallies[i]
+        left = beyond >> 63
+        place = np.uint64(n_left + ((len(rows) - 1 - i) & ~left))
+        new_rows[place], new_tallies[place] = rows[i], tally
+        n_left -= left
+        left_total += tally & left
+        gap = min(gap, np.uint64(beyond))
+    return n_left, left_total, cut + 1 + int(np.int64(gap))
+
+
+@step
+def _may_split(total: int, depth: int, binary: bool, limits: Limits) -> bool:
+    size, amount = total & DRAWS, total >> 32
+    mixed = (not binary) | ((amount > 0) & (amount < size))
+    return mixed & (size >= limits.min_split) & (depth < limits.max_depth)
+
+
+@step
+def _grow_tree(
+    ranked: Ranked,
+    n_rows: int,
+    total: int,
+    limits: Limits,
+    work: _Workspace,
+    predictor: Array,
+    child: Array,
+    value: Floats,
+) -> int:
+    """Split nodes until none may be split. Returns the number of nodes.
+
+    Depth first keeps the rows in the cache. With a limit on leaves it goes level by level.
+    """
+    pending, binary, leaf = work.pending, ranked.binary, len(ranked.keys)
+    predictor[0], child[0], value[0] = leaf, 0, (total >> 32) / (total & DRAWS)
+    task = pending[0]
+    task[0], task[1], task[2], task[3], task[4] = 0, 0, n_rows, 0, total
+    n_nodes, head, tail = 1, 0, 1
+    while head < tail:
+        if limits.max_leaves:
+            task = pending[np.uint64(head)]
+            head += 1
+        else:
+            tail -= 1
+            task = pending[np.uint64(tail)]
+        node, start, stop, depth, total = np.uint64(task[0]), task[1], task[2], task[3], task[4]
+        here, there = depth & 1, ~depth & 1
+        span = slice(np.uint32(start), np.uint32(stop))
+        rows, tallies = work.rows[here][span], work.tallies[here][span]
+        split = _may_split(total, depth, binary, limits) & (n_nodes != 2 * limits.max_leaves - 1)
+        if not binary:
+            value[node], total = _center(ranked.y, rows, tallies, total & DRAWS, split)
+            split = total != 0
+        if not split:
+            continue
+        j, cut, kept = _choose_split(ranked.keys, rows, tallies, total, limits, work)
+        if j < 0:
+            continue
+        n_left, left_total, following = _partition(
+            work.keys[kept], cut, rows, tallies, work.rows[there][span], work.tallies[there][span]
+        )
+        low = ranked.values[np.uint64(ranked.starts[j] + cut)]
+        high = ranked.values[np.uint64(ranked.starts[j] + following)]
+        middle = low / 2 + high / 2
+        # Between neighbouring floats the midpoint can round up, and would send `high` left.
+        predictor[node], child[node], value[node] = j, n_nodes, middle if middle < high else low
+
+        # The limit on leaves may fall within a level, and must not favour low values.
+        first = random_below(work.state, 2) if limits.max_leaves else 0
+        for turn in range(2):
+            side = turn ^ first
+            new, part = np.uint64(n_nodes + side), total - left_total if side else left_total
+            begin, end = (start + n_left, stop) if side else (start, start + n_left)
+            predictor[new], child[new], value[new] = leaf, new, (part >> 32) / (part & DRAWS)
+            task = pending[np.uint64(tail)]
+            task[0], task[1], task[2], task[3], task[4] = new, begin, end, depth + 1, part
+            tail += (not binary) | _may_split(part, depth + 1, binary, limits)
+        n_nodes += 2
+    return n_nodes
+
+
+@kernel(_nrt=False)
+def _grow_trees(
+    ranked: Ranked,
+    codes: Array,
+    bootstrap: Bootstrap,
+    limits: Limits,
+    seeds: Array,
+    work: _Workspace,
+    trees: Trees,
+) -> None:
+    used = 0
+    for tree in range(len(seeds)):
+        work.state[0] = seeds[tree]
+        draw(bootstrap, work.state, work.drawn)
+        n_rows, total = _fill_root(ranked.y, ranked.binary, work)
+        for k in range(len(trees.categorical)):
+            j, start = trees.categorical[k, 0], trees.categorical[k, 1]
+            for row in work.rows[0][:n_rows]:
+                ranked.keys[j, row] = trees.category_ranks[tree, start + codes[j, row] + 1]
+        for k in range(len(ranked.varying)):
+            work.candidates[k] = ranked.varying[k]
+        predictor, child, value = trees.predictor[used:], trees.child[used:], trees.value[used:]
+        trees.sizes[tree] = _grow_tree(ranked, n_rows, total, limits, work, predictor, child, value)
+        used += trees.sizes[tree]

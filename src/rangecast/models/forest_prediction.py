@@ -1,0 +1,145 @@
+"""How trees are stored, and how rows find their leaves."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rangecast.arrays import Array, Floats
+from rangecast.kernels import kernel
+from rangecast.models.forest_sampling import Bootstrap, draw
+from rangecast.models.forest_splits import step
+
+BLOCK = 4096
+"""The rows that pass through a tree together: enough to repay fetching it, and still in cache."""
+STRIDE = 4
+"""The levels that rows descend before those at a leaf are set aside."""
+
+
+class Trees(NamedTuple):
+    """The nodes of one tree after another, each tree's numbered from 0 at its root.
+
+    Attributes
+    ----------
+    sizes : int64 array of shape (n_trees,)
+        The number of nodes in each tree.
+    predictor, child, value : uint16, uint32 and float64 arrays of shape (n_nodes,)
+        A row goes to the node `child`, or to the one after it if its `predictor` exceeds `value`.
+        A leaf is its own child, its `predictor` is one past the last, and `value` is its mean.
+    categorical : int64 array of shape (n_categorical, 2)
+        Each categorical predictor, and its first column in `category_ranks`.
+    category_ranks : int32 array of shape (n_trees, n_columns)
+        The number that a tree compares in place of a category: first for an unseen one, then for
+        each code in turn.
+    """
+
+    sizes: Array
+    predictor: Array
+    child: Array
+    value: Floats
+    categorical: Array
+    category_ranks: Array
+
+
+def average(trees: Trees, X: Floats) -> Floats:
+    """The mean of all trees for each row."""
+    table, sums = _padded(X), np.zeros(len(X))
+    _add_trees(trees, table, _codes(trees, X), sums, *np.empty((2, len(X)), np.uint32))
+    return sums / len(trees.sizes)
+
+
+def average_out_of_bag(trees: Trees, X: Floats, bootstrap: Bootstrap, seeds: Array) -> Floats:
+    """The mean for each training row of the trees that did not draw it, or NaN if all did."""
+    sums, counts = np.zeros((2, len(X)))
+    _add_out_of_bag(trees, _padded(X), _codes(trees, X), bootstrap, seeds, sums, counts)
+    return np.asarray(np.divide(sums, counts, out=np.full(len(X), np.nan), where=counts > 0))
+
+
+def _padded(X: Floats) -> Floats:
+    """Add the column that leaves test. It exceeds no value, so a row stays at its leaf."""
+    table = np.full((len(X), X.shape[1] + 1), -np.inf)
+    table[:, :-1] = X
+    return table
+
+
+def _codes(trees: Trees, X: Floats) -> Array:
+    """For each categorical predictor, each row's column in `category_ranks`."""
+    columns, starts = trees.categorical.T
+    return np.ascontiguousarray((X[:, columns] + starts + 1).T, dtype=np.uint32)
+
+
+@step
+def _add_tree(
+    trees: Trees,
+    tree: int,
+    first: int,
+    table: Floats,
+    codes: Array,
+    sums: Floats,
+    rows: Array,
+    nodes: Array,
+) -> None:
+    """Add a tree's prediction to `sums` for the listed `rows`, which are used up.
+
+    All rows take one step at a time, so that none waits on another and no branch is guessed.
+    """
+    predictor, child, value = trees.predictor[first:], trees.child[first:], trees.value[first:]
+    for k in range(len(codes)):
+        j = trees.categorical[k, 0]
+        for row in rows:
+            table[row, j] = trees.category_ranks[tree, codes[k, row]]
+    n_rows = len(rows)
+    for i in range(n_rows):
+        nodes[i] = 0
+    while n_rows:
+        for _ in range(STRIDE // 2):
+            for i in range(n_rows):
+                node, site = nodes[i], table[rows[i]]
+                node = child[node] + np.uint32(site[predictor[node]] > value[node])
+                nodes[i] = child[node] + np.uint32(site[predictor[node]] > value[node])
+        n_left = 0
+        for i in range(n_rows):
+            node, row = nodes[i], rows[i]
+            arrived = child[node] == node
+            sums[row] += value[node] * arrived
+            nodes[np.uint64(n_left)], rows[np.uint64(n_left)] = node, row
+            n_left += not arrived
+        n_rows = n_left
+
+
+@kernel(_nrt=False)
+def _add_trees(
+    trees: Trees, table: Floats, codes: Array, sums: Floats, rows: Array, nodes: Array
+) -> None:
+    first = 0
+    for tree in range(len(trees.sizes)):
+        for row in range(len(rows)):
+            rows[row] = row
+        _add_tree(trees, tree, first, table, codes, sums, rows, nodes)
+        first += trees.sizes[tree]
+
+
+@kernel()
+def _add_out_of_bag(
+    trees: Trees,
+    table: Floats,
+    codes: Array,
+    bootstrap: Bootstrap,
+    seeds: Array,
+    sums: Floats,
+    counts: Floats,
+) -> None:
+    drawn = np.empty(bootstrap.sizes.sum(), np.uint32)
+    rows, nodes = np.empty(len(table), np.uint32), np.empty(len(table), np.uint32)
+    first = 0
+    for tree in range(len(trees.sizes)):
+        draw(bootstrap, seeds[tree : tree + 1].copy(), drawn)
+        left_out = np.ones(len(table), np.bool_)
+        for row in drawn:
+            left_out[row] = False
+        n_rows = 0
+        for row in range(len(table)):
+            rows[n_rows] = row
+            n_rows += left_out[row]
+            counts[row] += left_out[row]
+        _add_tree(trees, tree, first, table, codes, sums, rows[:n_rows], nodes)
+        first += trees.sizes[tree]

@@ -1,0 +1,95 @@
+"""Which rows each tree draws. A tree's seed fixes its draws, so they are replayed, not stored."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rangecast.arrays import Array, Floats, Indices
+from rangecast.errors import InputError
+from rangecast.kernels import kernel, random_share
+
+MOST_DRAWS = 2**24
+"""Splits are scored in float32, which counts exactly up to here."""
+MOST_REPEATS = 4
+"""Whole weights count as repeated rows while their mean is no greater."""
+
+
+class Bootstrap(NamedTuple):
+    """A plan for drawing rows with replacement, in proportion to their weights.
+
+    Stratum `s` gives `sizes[s]` draws from `rows[bounds[s]:bounds[s + 1]]`. Within it,
+    `cumulative` rises to 1, and `guide` says where to start the search for a share. Both are
+    empty when all weights are equal.
+    """
+
+    rows: Array
+    bounds: Array
+    sizes: Array
+    cumulative: Array
+    guide: Array
+
+    @classmethod
+    def plan(cls, strata: list[Indices], weights: Floats) -> "Bootstrap":
+        """Draw from each stratum as many rows as the smallest has. All need a weight above 0."""
+        rows = np.concatenate(strata)
+        used = weights[rows]
+        repeats = used.max() <= MOST_DRAWS and used.mean() <= MOST_REPEATS and not (used % 1).any()
+        size = min(int(weights[one].sum()) if repeats else len(one) for one in strata)
+        if size * len(strata) > MOST_DRAWS:
+            raise InputError(
+                f"Each tree would draw {size * len(strata):,} rows; the limit is {MOST_DRAWS:,}. "
+                "Fit the forest on a sample of the rows."
+            )
+        bounds = np.cumsum([0, *map(len, strata)], dtype=np.int64)
+        cumulative = np.empty(len(rows) if np.ptp(used) else 0)
+        guide = np.empty(len(cumulative), np.uint32)
+        if len(cumulative):
+            for one, start in zip(strata, bounds, strict=False):
+                sums = np.cumsum(weights[one] / weights[one].max())
+                span = slice(start, start + len(one))
+                cumulative[span] = sums / sums[-1]
+                shares = np.arange(len(one)) / len(one)
+                guide[span] = start + np.searchsorted(cumulative[span], shares, side="right")
+        sizes = np.full(len(strata), size, np.int64)
+        return cls(rows.astype(np.uint32), bounds, sizes, cumulative, guide)
+
+
+@kernel(_nrt=False)
+def draw(bootstrap: Bootstrap, state: Array, drawn: Array) -> None:
+    """Fill `drawn` with the rows of one tree."""
+    rows, bounds, sizes, cumulative, guide = bootstrap
+    filled = 0
+    for stratum in range(len(sizes)):
+        start, length = bounds[stratum], bounds[stratum + 1] - bounds[stratum]
+        out = drawn[filled:]
+        for i in range(sizes[stratum]):
+            share = random_share(state)
+            place = np.uint32(start + int(share * length))
+            if len(cumulative):
+                place = guide[place]
+                while cumulative[place] <= share:
+                    place = np.uint32(place + 1)
+            out[i] = rows[place]
+        filled += sizes[stratum]
+
+
+@kernel()
+def category_means(
+    bootstrap: Bootstrap, seeds: Array, codes: Array, n_categories: int, y: Floats
+) -> Floats:
+    """Each tree's mean response in each category, after a first column for unseen ones.
+
+    A category that a tree did not draw gets the mean of all its draws.
+    """
+    means = np.zeros((len(seeds), n_categories + 1))
+    drawn = np.empty(bootstrap.sizes.sum(), np.uint32)
+    for tree in range(len(seeds)):
+        draw(bootstrap, seeds[tree : tree + 1].copy(), drawn)
+        sums, counts, total = means[tree], np.zeros(n_categories + 1), 0.0
+        for row in drawn:
+            sums[codes[row] + 1] += y[row]
+            counts[codes[row] + 1] += 1
+            total += y[row]
+        for k in range(n_categories + 1):
+            sums[k] = sums[k] / counts[k] if counts[k] else total / len(drawn)
+    return means
