@@ -208,7 +208,7 @@ def _checked_weights(sample_weight: Any, n_rows: int) -> Floats:
         raise InputError(f"X has {n_rows} rows but sample_weight has the shape {weights.shape}.")
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
         raise InputError(
-            f"Weights run from {weights.min():g} to {weights.max():g}. They must be finite, "
-            "not negative and not all zero."
+            f"The weights run from {weights.min():g} to {weights.max():g}. They must be "
+            "finite, not negative and not all zero."
         )
     return weights
