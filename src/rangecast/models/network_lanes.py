@@ -27,7 +27,7 @@ _FUSE = ("contract",)
 class Lanes(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+        super().__init__(f"Lanes({dtype} x {LANES})")
 
 
 class _LanesModel(extending.models.PrimitiveModel):
