@@ -11,8 +11,6 @@ from rangecast.errors import InputError
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-DEFAULT_SEED = 2012
-
 
 def derive_seed(*identity: object) -> int:
     """A seed that depends on what a piece of work is, and not on when it runs."""

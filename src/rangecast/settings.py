@@ -7,6 +7,8 @@ from typing import Any
 
 from rangecast.errors import InputError, listed
 
+DEFAULT_SEED = 2012
+
 
 def check_number(
     name: str, value: Any, low: float, high: float = inf, *, whole: bool = False

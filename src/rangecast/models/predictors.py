@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.utils.validation import check_array
 
 from rangecast.arrays import Floats, Indices
+from rangecast.data.values import label_text, natural_order
 from rangecast.errors import InputError, listed
 
 UNSEEN = -1
@@ -43,7 +44,7 @@ class Predictors:
         table = isinstance(X, pd.DataFrame)
         kinds = [dtype.kind for dtype in X.dtypes] if table else ["f"] * len(names)
         categories = tuple(
-            tuple(sorted(set(_factorize(X, j, name)[1]), key=_natural_order))
+            tuple(sorted(set(_factorize(X, j, name)[1]), key=natural_order))
             if name in asked or j in asked or kinds[j] in "OSU"
             else None
             for j, name in enumerate(names)
@@ -103,12 +104,7 @@ def _factorize(X: Any, j: int, name: str) -> tuple[Indices, list[str]]:
     codes, values = pd.factorize(_column(X, j))
     if (codes < 0).any():
         raise InputError(_gap_message(name, int(np.argmin(codes))))
-    whole = [isinstance(one, float | np.floating) and float(one).is_integer() for one in values]
-    return codes, [str(int(one) if flag else one) for one, flag in zip(values, whole, strict=True)]
-
-
-def _natural_order(text: str) -> tuple[int, str]:
-    return (len(text) if text.isdigit() else 2**31, text)
+    return codes, [label_text(value) for value in values]
 
 
 def _gap_message(name: str, row: int) -> str:

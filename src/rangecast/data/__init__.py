@@ -1,0 +1,1 @@
+"""From records as users have them to `Sites`."""

@@ -1,0 +1,102 @@
+"""Finding a table's coordinates, and the coordinate system that they are in."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from rangecast.arrays import Floats, Mask
+from rangecast.data.tables import Table, plain_name
+from rangecast.errors import InputError, listed
+
+WGS84 = "EPSG:4326"
+
+_LONGITUDES = ("longitude", "lon", "long", "lng", "decimallongitude", "ddlong", "longdec", "xwgs84")
+_LATITUDES = ("latitude", "lat", "decimallatitude", "ddlat", "latdec", "ywgs84")
+_PAIRS = (
+    (_LONGITUDES, _LATITUDES),
+    (("x", "xcoord", "pointx"), ("y", "ycoord", "pointy")),
+    (("easting",), ("northing",)),
+)
+
+
+def coordinate_columns(
+    table: Table, x: str | None, y: str | None, response: str | None, predictors: Collection[str]
+) -> tuple[str, str] | None:
+    """The names of the columns of easting and northing, or None if the table has none."""
+    if x is not None and y is not None:
+        return table.column(x, "the x coordinate").name, table.column(y, "the y coordinate").name
+    if x is not None or y is not None:
+        raise InputError("Only one coordinate column is named. Give both --x and --y.")
+    names = [name for name in table.names if name != response]
+    pairs = [
+        (east, north)
+        for easts, norths in _PAIRS
+        for east in names
+        if plain_name(east) in easts
+        for north in names
+        if plain_name(north) in norths
+    ]
+    # A predictor called Lat may be standardised, so it is a coordinate only for want of another.
+    pairs = [pair for pair in pairs if not set(pair) & set(predictors)] or pairs
+    if len(pairs) > 1:
+        raise InputError(
+            f"{table.origin} has several columns that could be the coordinates: "
+            f"{listed(' and '.join(pair) for pair in pairs)}. Choose with --x and --y."
+        )
+    return pairs[0] if pairs else None
+
+
+def stated_crs(crs: object) -> str:
+    """The user's coordinate system, in a short form that PROJ reads back."""
+    import pyproj
+
+    try:
+        return str(pyproj.CRS.from_user_input(crs).to_string())
+    except pyproj.exceptions.CRSError as error:
+        raise InputError(
+            f"The coordinate system {crs!r} is not known. Give a code such as EPSG:4326."
+        ) from error
+
+
+def implied_crs(columns: tuple[str, str], coordinates: Floats) -> str | None:
+    """Degrees if the header says so or nearly all values fit the globe; otherwise unknown."""
+    known = np.isfinite(coordinates).all(axis=1)
+    fitting = on_globe(coordinates).sum() >= 0.95 * known.sum()
+    return WGS84 if plain_name(columns[0]) in _LONGITUDES or fitting else None
+
+
+def is_geographic(crs: str | None) -> bool:
+    """Whether coordinates in this system are longitude and latitude."""
+    if crs is None or crs == WGS84:
+        return crs is not None
+    import pyproj
+
+    return bool(pyproj.CRS(crs).is_geographic)
+
+
+def on_globe(coordinates: Floats) -> Mask:
+    """Which points are a possible longitude (to 360) and latitude."""
+    longitude, latitude = coordinates.T
+    return np.asarray((longitude >= -180) & (longitude <= 360) & (np.abs(latitude) <= 90))
+
+
+def unwrapped(longitude: Floats) -> Floats:
+    """Longitudes that rise from west to east without a jump, even across the date line."""
+    wrapped = np.where(longitude >= 180, longitude - 360, longitude)
+    order = np.unique(wrapped)
+    gaps = np.diff(order)
+    # Cut at the date line unless the points leave a clearly wider gap elsewhere.
+    if not len(gaps) or gaps.max() <= 2 * (order[0] + 360 - order[-1]) or gaps.max() < 30:
+        return wrapped
+    return np.where(wrapped <= order[np.argmax(gaps)], wrapped + 360, wrapped)
+
+
+def on_plane(coordinates: Floats, crs: str | None) -> Floats:
+    """Plane coordinates. Degrees become metres, true in distance and bearing from the centre."""
+    if not is_geographic(crs):
+        return coordinates
+    import pyproj
+
+    longitude, latitude = unwrapped(coordinates[:, 0]), coordinates[:, 1]
+    centre = f"+lon_0={np.median(longitude)} +lat_0={np.median(latitude)}"
+    return np.column_stack(pyproj.Proj(f"+proj=aeqd +ellps=WGS84 {centre}")(longitude, latitude))

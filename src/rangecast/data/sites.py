@@ -1,0 +1,193 @@
+"""The sites that every procedure starts from."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rangecast.arrays import Array, Floats, Indices, Mask
+from rangecast.data.coordinates import is_geographic
+from rangecast.data.tables import Table
+from rangecast.data.values import Column
+from rangecast.errors import InputError, listed
+
+FAMILIES = ("binomial", "gaussian", "poisson")
+
+
+def dropped_rows(rows: Any = (), reasons: Any = (), sources: Any = ()) -> pd.DataFrame:
+    """A table of the input rows that are not used, and why."""
+    table = pd.DataFrame({"row": np.asarray(rows, dtype=np.int64)})
+    return table.assign(reason=reasons, source=sources).astype({"reason": "str", "source": "str"})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sites:
+    """Places with an observed response and predictors, and no gaps. `read_sites` makes them.
+
+    Attributes
+    ----------
+    predictors : DataFrame
+        Columns of float64, or of pandas' category type.
+    response : ndarray
+        1 and 0 for presence and absence (or background), or a count or an amount.
+    family : str
+        "binomial", "gaussian" or "poisson".
+    rows, sources : ndarray
+        Each site's 1-based data row, and the input that it is a row of: "records", "test" or
+        "background". A point that no input holds has the row 0.
+    coordinates : ndarray of shape (n, 2) or None
+        Easting then northing, or longitude then latitude.
+    crs : str or None
+    groups : DataFrame or None
+        The levels of the random intercepts, outermost first.
+    weights : ndarray or None
+    columns : DataFrame
+        The input's columns as they were read, for designs such as `group:year`.
+    background : bool
+        Whether the zeros of the response are background points instead of absences.
+    dropped : DataFrame
+        `row`, `reason` and `source` of each input row that is not a site.
+    understood : mapping
+        What was taken from the input, as lines for the user to check.
+    reading : mapping
+        The arguments that these sites were read with.
+    """
+
+    predictors: pd.DataFrame
+    response: Floats
+    family: str
+    rows: Indices
+    sources: Array
+    coordinates: Floats | None = None
+    crs: str | None = None
+    groups: pd.DataFrame | None = None
+    weights: Floats | None = None
+    columns: pd.DataFrame = field(default_factory=pd.DataFrame)
+    background: bool = False
+    dropped: pd.DataFrame = field(default_factory=dropped_rows)
+    understood: Mapping[str, str] = field(default_factory=dict)
+    reading: Mapping[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.response)
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{name}: {text}" for name, text in self.summary().items())
+
+    @property
+    def geographic(self) -> bool:
+        """Whether the coordinates are longitude and latitude."""
+        return is_geographic(self.crs)
+
+    def column(self, name: str, purpose: str) -> Column:
+        """One of the input's columns, for these sites."""
+        return Table(self.columns, self.rows, "The table").column(name, purpose)
+
+    def take(self, which: Indices | Mask) -> "Sites":
+        """Some of the sites."""
+        parts = {name: _take(getattr(self, name), which) for name in _BY_SITE}
+        return replace(self, **parts)
+
+    def for_fitting(self, which: Indices) -> "Sites":
+        """Some of the sites, without the input's other columns, which no fit may see."""
+        return replace(self, columns=pd.DataFrame()).take(which)
+
+    def drop(self, unwanted: Mask, reason: str) -> "Sites":
+        """These sites without some, which are listed in `dropped`."""
+        if not unwanted.any():
+            return self
+        read = unwanted & (self.rows > 0)
+        more = dropped_rows(self.rows[read], reason, self.sources[read])
+        dropped = pd.concat([self.dropped, more]).sort_values(["source", "row"], ignore_index=True)
+        return replace(self.take(~unwanted), dropped=dropped)
+
+    def join(self, other: "Sites") -> "Sites":
+        """These sites followed by others with the same predictors."""
+        parts = {name: _join(self, other, name) for name in _BY_SITE}
+        dropped = pd.concat([self.dropped, other.dropped], ignore_index=True)
+        return replace(self, **parts, dropped=dropped)
+
+    def with_test(self, test: "Sites") -> "Sites":
+        """These sites followed by independent ones, whose source becomes "test"."""
+        if lacking := [name for name in self.predictors if name not in test.predictors]:
+            raise InputError(f"The test sites lack the predictors {listed(lacking)}. Add them.")
+        kinds = (self.predictors.dtypes == "category", test.predictors.dtypes == "category")
+        if unlike := [name for name in self.predictors if kinds[0][name] != kinds[1][name]]:
+            raise InputError(f"Declare {listed(unlike)} categorical in the test sites too.")
+        if test.family != self.family:
+            raise InputError(f"The sites are {self.family}, but the test sites {test.family}.")
+        sources = np.full(len(test), "test", dtype=object)
+        return self.join(replace(test, sources=sources, dropped=test.dropped.assign(source="test")))
+
+    def require_variation(self) -> None:
+        """Refuse sites from which no model can learn."""
+        if not len(self):
+            raise InputError(f"No row can be used. {self.summary()['Rows']}.")
+        if np.ptp(self.response) == 0:
+            raise InputError(
+                f"The response has only one class or value: it is {self.response[0]:g} at all "
+                f"{len(self):,} sites. A model needs both presences and absences, or values "
+                "that vary. Check --response and --where."
+            )
+
+    def summary(self) -> dict[str, str]:
+        """What was understood, with the rows read, used and dropped by reason."""
+        lines = dict(self.understood)
+        if self.family == "binomial":
+            present = int(self.response.sum())
+            zeros = "background points" if self.background else "absences"
+            lines["Sites"] = f"{present:,} presences, {len(self) - present:,} {zeros}"
+        for source, title in (
+            ("records", "Rows"),
+            ("background", "Background rows"),
+            ("test", "Test rows"),
+        ):
+            used = int(((self.sources == source) & (self.rows > 0)).sum())
+            reasons = self.dropped["reason"][self.dropped["source"] == source].value_counts()
+            if total := used + int(reasons.sum()):
+                why = "; ".join(f"{count:,} {reason}" for reason, count in reasons.items())
+                lines[title] = f"{total:,} read, {used:,} used, {total - used:,} dropped" + (
+                    f" ({why})" if why else ""
+                )
+        return lines
+
+    def checksum(self, columns: Sequence[str] = ()) -> str:
+        """A digest of the sites and of some of the input's other columns."""
+        digest = hashlib.sha256(repr((list(self.predictors), self.family, self.crs)).encode())
+        parts = [getattr(self, name) for name in _BY_SITE if name != "columns"]
+        for part in (*parts, *(self.column(name, "a design").labels() for name in columns)):
+            if part is not None:
+                hashes = pd.util.hash_pandas_object(pd.DataFrame(part), index=False)
+                digest.update(hashes.to_numpy().tobytes())
+        return digest.hexdigest()
+
+
+_BY_SITE = (
+    "predictors", "response", "rows", "sources", "coordinates", "groups", "weights", "columns",
+)  # fmt: skip
+
+
+def _take(part: Any, which: Indices | Mask) -> Any:
+    if isinstance(part, pd.DataFrame):
+        return part.iloc[which].reset_index(drop=True) if part.shape[1] else part
+    return None if part is None else part[which]
+
+
+def _join(first: Sites, second: Sites, name: str) -> Any:
+    """Stack one part of two sets of sites. What only the first has is blank for the second."""
+    top, bottom = getattr(first, name), getattr(second, name)
+    if top is None:
+        return None
+    if not isinstance(top, pd.DataFrame):
+        blank = 1.0 if name == "weights" else np.nan
+        return np.concatenate(
+            [top, np.full((len(second), *top.shape[1:]), blank) if bottom is None else bottom]
+        )
+    top = top.loc[:, ~top.columns.duplicated()]
+    bottom = pd.DataFrame() if bottom is None else bottom.loc[:, ~bottom.columns.duplicated()]
+    both = pd.concat([top, bottom.reindex(range(len(second)), columns=top.columns)])
+    categorical = dict.fromkeys(top.select_dtypes("category").columns, "category")
+    return both.reset_index(drop=True).astype(categorical)

@@ -1,0 +1,95 @@
+"""A user's table, whatever it came from, and the lookup of its columns by name."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from rangecast.arrays import Indices, Mask
+from rangecast.data.values import MISSING, NUMBER, Column
+from rangecast.errors import InputError, listed, suggestion
+
+HEADER_SEARCH_ROWS = 40
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells under their column names. `rows` numbers them from 1, as the source had them."""
+
+    cells: pd.DataFrame
+    rows: Indices
+    origin: str
+
+    @classmethod
+    def of(cls, cells: pd.DataFrame, origin: str) -> "Table":
+        """Number the rows of a DataFrame and tidy its column names."""
+        if cells.empty:
+            raise InputError(f"{origin} has no data rows. Give a table with a header and records.")
+        names = [unicodedata.normalize("NFC", str(name)).strip() for name in cells.columns]
+        cells = cells.set_axis(names, axis=1).reset_index(drop=True)
+        return cls(cells, np.arange(1, len(cells) + 1), origin)
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the columns."""
+        return [name for name in self.cells.columns if name]
+
+    def column(self, name: str, purpose: str) -> Column:
+        """The column that the user means by `name`."""
+        found = find_name(name, self.names, f"{self.origin} has no column", purpose)
+        return Column(found, self.cells[found], self.rows, self._decimal_comma)
+
+    def keep(self, wanted: Mask) -> "Table":
+        """Some of the rows, under their old numbers."""
+        if wanted.all():
+            return self
+        return replace(
+            self, cells=self.cells[wanted].reset_index(drop=True), rows=self.rows[wanted]
+        )
+
+    @cached_property
+    def _decimal_comma(self) -> bool:
+        cells = self.cells.head(50).to_numpy().ravel()
+        texts = [cell.strip() for cell in cells if isinstance(cell, str) and "," in cell]
+        return any(re.fullmatch(r"[+-]?(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+)", t) for t in texts)
+
+
+def plain_name(name: str) -> str:
+    """A name without case, spaces or underscores, for matching names as people retype them."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def matching_names(name: str, known: Iterable[str]) -> list[str]:
+    """The known names that equal `name` or, failing that, differ only in case and spaces."""
+    known = list(known)
+    exact = [one for one in known if one == name]
+    return exact or [one for one in known if plain_name(one) == plain_name(name)]
+
+
+def find_name(name: str, known: Sequence[str], lack: str, purpose: str) -> str:
+    """The one known name that the user means, or a message that starts with `lack`."""
+    matches = matching_names(name, known)
+    if not matches:
+        raise InputError(
+            f"{lack} {name!r} for {purpose}.{suggestion(name, known)} It has: {listed(known, 40)}."
+        )
+    if len(matches) > 1:
+        raise InputError(
+            f"{name!r}, for {purpose}, fits {len(matches)} names: {listed(map(repr, matches))}. "
+            "Rename all but one."
+        )
+    return matches[0]
+
+
+def find_header(first_rows: Sequence[Sequence[object]]) -> int:
+    """The position of the header: the first row with most words, which skips titles and notes."""
+
+    def is_word(cell: object) -> bool:
+        text = cell.strip().lower().replace(",", ".") if isinstance(cell, str) else ""
+        return text not in MISSING and not re.fullmatch(NUMBER, text)
+
+    return int(np.argmax([sum(map(is_word, row)) for row in first_rows]))

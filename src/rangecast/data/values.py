@@ -1,0 +1,192 @@
+"""What the cells of a column mean: numbers, labels, presences or times."""
+
+import unicodedata
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rangecast.arrays import Floats, Indices
+from rangecast.errors import InputError
+
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "nan", "null", "<null>", "<na>", "nd", "n.d.", "-", "--", ".", "?"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "\\n"}
+)
+"""Spellings of a missing number, in lower case."""
+
+# Fewer for labels, since ND is North Dakota and "none" is a kind of disturbance.
+_MISSING_LABELS = frozenset({"", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "<Null>", "#N/A"})
+_TRUTH = dict.fromkeys(["yes", "y", "true", "t", "present", "presence", "p"], 1.0) | dict.fromkeys(
+    ["no", "n", "false", "f", "absent", "absence", "a"], 0.0
+)
+NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)"
+_DATE_FORMATS = (
+    "ISO8601",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d.%m.%Y",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%d %b %Y",
+    "%d %B %Y",
+    "%d-%b-%Y",
+    "%b %d, %Y",
+    "%B %d, %Y",
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of the user's table, with what a message needs to point at a cell."""
+
+    name: str
+    cells: pd.Series
+    rows: Indices
+    decimal_comma: bool = False
+    """Whether the table writes other numbers with a decimal comma."""
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether the source stored numbers, so that there is no text to interpret."""
+        return bool(pd.api.types.is_numeric_dtype(self.cells))
+
+    def numbers(self, remedy: str = "Correct it, or leave the cell empty.") -> Floats:
+        """The cells as numbers, with NaN for a gap. Refuses a cell that is neither."""
+        if self.is_numeric:
+            return np.array(self.cells.to_numpy(dtype=np.float64, na_value=np.nan))
+        text = self.cells.astype("str")
+        if not self.decimal_comma:
+            try:
+                return _as_floats(text)
+            except pa.ArrowInvalid:
+                pass  # Most columns are plain; only the others pay for the steps below.
+        text = self._lower_text().str.replace("−", "-")
+        # 1,234 is a decimal in Belgium and a thousand in Britain; only other cells can tell.
+        doubtful = "." if self.decimal_comma else ","
+        marked = text.str.contains(doubtful, regex=False)
+        thousands = text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(?:[{doubtful}]\d{{3}})+")
+        if marked.any() and (thousands == marked).all():
+            self.refuse(
+                marked,
+                "which could be a decimal or have a thousands separator",
+                "Save the file with decimal points and no thousands separators.",
+            )
+        if not (thousands.any() and text.str.contains(",", regex=False).any() and _has_point(text)):
+            text = text.str.replace(",", ".")
+        wrong = text.notna() & ~text.str.fullmatch(NUMBER)
+        if wrong.any():
+            self.refuse(wrong, "which is not a plain number", remedy)
+        return _as_floats(text)
+
+    def outcomes(self) -> Floats:
+        """A response as numbers, where yes and no or TRUE and FALSE are 1 and 0."""
+        remedy = "A response is a number, yes/no, TRUE/FALSE or present/absent."
+        if self.is_numeric:
+            return self.numbers()
+        text = self._lower_text()
+        words = text.isin(_TRUTH)
+        if not words.any():
+            return self.numbers(remedy)
+        values = Column(self.name, self.cells.astype("str").mask(words), self.rows).numbers(remedy)
+        return np.where(words, text.map(_TRUTH).to_numpy(dtype=np.float64), values)
+
+    def holds_words(self) -> bool:
+        """Whether the cells are categories on their face: none even starts like a number."""
+        if isinstance(self.cells.dtype, pd.CategoricalDtype):
+            return True
+        if self.is_numeric:
+            return False
+        text = self._lower_text()
+        return bool(text.notna().any() and not text.str.match(r"\W*\d").any())
+
+    def labels(self) -> pd.Categorical:
+        """The cells as text, leading zeros kept, in a natural order."""
+        codes, values = pd.factorize(self.cells)
+        texts = [label_text(value) for value in values]
+        categories = sorted(set(texts) - _MISSING_LABELS, key=natural_order)
+        positions = np.append(pd.Index(categories, dtype="str").get_indexer(texts), -1)
+        return pd.Categorical.from_codes(positions[codes], pd.Index(categories, dtype="str"))
+
+    def categories(self) -> pd.Categorical:
+        """Labels that split the rows into classes, where a slip of the keys would add a class."""
+        labels = self.labels()
+        spellings: dict[str, str] = {}
+        for label in labels.categories:
+            other = spellings.setdefault(
+                unicodedata.normalize("NFKC", label).casefold().rstrip("."), label
+            )
+            # Short codes, such as Köppen's BSh and BSk or soils Ah and AH, do differ by case.
+            if other != label and len(label) > 2:
+                self.refuse(
+                    labels == label,
+                    f"while other rows have {other!r}",
+                    "Spell them alike, or give them clearly different names.",
+                )
+        return labels
+
+    def periods(self, period: str) -> pd.Categorical:
+        """The cells as times in order: numbers as they are, dates cut to a year, month or day."""
+        labels = self.labels()
+        texts = labels.categories
+        if texts.str.fullmatch(NUMBER).all():
+            numbers = texts.astype(float)
+            if numbers.min() > 10_000:
+                self.refuse(
+                    labels.notna(),
+                    "which looks like a date stored as a number",
+                    "Give years, or dates like 2024-01-31.",
+                )
+            return labels.reorder_categories(texts[np.argsort(numbers)])
+        # The date as written counts, whatever the time of day and its zone.
+        days = texts.str.replace(r"[T ]\d{1,2}:\d\d.*", "", regex=True)
+        parsed = [pd.to_datetime(days, format=form, errors="coerce") for form in _DATE_FORMATS]
+        pattern = {"year": "%Y", "month": "%Y-%m", "day": "%Y-%m-%d"}[period]
+        readings = [dates.strftime(pattern) for dates in parsed if dates.notna().all()]
+        if not readings:
+            unread = texts[max(parsed, key=lambda dates: dates.notna().sum()).isna()]
+            self.refuse(labels.isin(unread), "which is no year or date", "Write it as 2024-01-31.")
+        if (differ := readings[0] != readings[-1]).any():
+            self.refuse(
+                labels.isin(texts[differ]),
+                "where the day or the month could come first",
+                "Write dates as 2024-01-31.",
+            )
+        return pd.Categorical(np.array([*readings[0], None], dtype=object)[labels.codes])
+
+    def refuse(self, wrong: object, problem: str, remedy: str) -> NoReturn:
+        """Stop at the first of the cells that `wrong` marks."""
+        marks = np.asarray(wrong, dtype=bool)
+        first = int(np.argmax(marks))
+        others = f" (and in {marks.sum() - 1:,} more)" if marks.sum() > 1 else ""
+        raise InputError(
+            f"Column {self.name!r} has {str(self.cells.iloc[first])[:60]!r} in data row "
+            f"{self.rows[first]}{others}, {problem}. {remedy}"
+        )
+
+    def _lower_text(self) -> pd.Series:
+        text = self.cells.astype("str").str.strip().str.lower()
+        return text.mask(text.isin(MISSING | {"none"}))
+
+
+def label_text(value: object) -> str:
+    """The one spelling of a label: 3, 3.0 and " 3.0" are all "3", but "03" stays."""
+    text = " ".join(unicodedata.normalize("NFC", str(value)).split())
+    whole, point, fraction = text.partition(".")
+    return whole if point and whole.lstrip("-").isdigit() and set(fraction) == {"0"} else text
+
+
+def natural_order(text: str) -> tuple[int, str]:
+    """A key that sorts 2 before 10, and words after both."""
+    return (len(text) if text.isdigit() else 2**31, text)
+
+
+def _has_point(text: pd.Series) -> bool:
+    return bool(text.str.contains(".", regex=False).any())
+
+
+def _as_floats(text: pd.Series) -> Floats:
+    return np.array(pc.cast(pa.array(text), pa.float64()).to_numpy(zero_copy_only=False))
