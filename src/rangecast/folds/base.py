@@ -1,0 +1,136 @@
+"""What all validation designs share."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import BaseCrossValidator
+
+from rangecast.arrays import Floats, Indices
+from rangecast.data.coordinates import coordinate_columns, implied_crs
+from rangecast.data.sites import Sites
+from rangecast.data.tables import Table
+from rangecast.errors import InputError
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The sites that one fit is tested on, and those kept out of its training.
+
+    Training rows are worked out on demand, so leave-one-out needs no n × n memory.
+    """
+
+    name: str
+    test: Indices
+    withheld: Indices
+
+    def train(self, n_sites: int) -> Indices:
+        """The positions of the training sites."""
+        training = np.ones(n_sites, dtype=bool)
+        training[self.withheld] = False
+        return np.flatnonzero(training)
+
+
+class Design(BaseCrossValidator):
+    """A way to divide sites into folds, and a scikit-learn splitter. Subclasses supply `folds`.
+
+    As a splitter it finds the places in `groups`, since `X` is for predictors. Give it `Sites`,
+    an array of (x, y) on a plane, one value a site (a latitude, a label or a year), or a
+    DataFrame with coordinates under their usual names and any columns that the design names.
+    """
+
+    __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
+
+    kind: str = "transfer"
+    """One of in-sample, random, or transfer (held-out sites differ from training ones)."""
+
+    @property
+    def redrawn(self) -> bool:
+        """Whether each repeat gets other folds."""
+        return False
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns of the input that the design needs at every site."""
+        return []
+
+    def folds(self, sites: Sites, rng: np.random.Generator) -> list[Fold]:
+        """Divide the sites."""
+        raise NotImplementedError
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Indices, Indices]]:
+        """Yield the positions of the training and test rows of each fold."""
+        sites = self._as_sites(X, y, groups)
+        rng = np.random.default_rng(getattr(self, "random_state", None))
+        for fold in self.folds(sites, rng):
+            yield fold.train(len(sites)), fold.test
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The number of folds."""
+        stated = getattr(self, "n_splits", None)
+        return int(stated or sum(1 for _ in self.split(X, y, groups)))
+
+    def _coordinates(self, sites: Sites) -> Floats:
+        if sites.coordinates is None:
+            raise InputError(
+                "This design needs coordinates, and none were found. Name their columns with --x "
+                "and --y (for a splitter, pass them as groups), or choose designs that need none, "
+                "such as --design random:5 or --design group:COLUMN."
+            )
+        return sites.coordinates
+
+    def _as_sites(self, X: Any, y: Any, groups: Any) -> Sites:
+        n = np.shape(groups if X is None else X)[0]
+        if groups is not None and len(groups) != n:
+            raise InputError(f"X has {n} rows but groups has {len(groups)}.")
+        if isinstance(groups, Sites):
+            return groups
+        coordinates, crs, columns = None, None, pd.DataFrame()
+        if isinstance(groups, pd.DataFrame):
+            table = Table.of(groups, "groups")
+            columns = table.cells
+            if pair := coordinate_columns(table, None, None, None, ()):
+                coordinates = np.column_stack([table.column(c, "places").numbers() for c in pair])
+                crs = implied_crs(pair, coordinates)
+        elif np.ndim(groups) == 2:
+            coordinates = np.asarray(groups, dtype=np.float64)
+        elif groups is not None:
+            values = pd.Series(np.asarray(groups))
+            columns = pd.DataFrame(dict.fromkeys(self.columns, values))
+            if pd.api.types.is_numeric_dtype(values):
+                coordinates = np.column_stack([values, values]).astype(np.float64)
+        if coordinates is not None and not np.isfinite(coordinates).all():
+            raise InputError("groups has missing coordinates. Leave those rows out.")
+        classes, response = np.unique(np.zeros(n) if y is None else y, return_inverse=True)
+        return Sites(
+            pd.DataFrame(X),
+            response.astype(np.float64),
+            "binomial" if len(classes) == 2 else "gaussian",
+            np.arange(1, n + 1),
+            np.full(n, "records", dtype=object),
+            coordinates,
+            crs,
+            columns=columns,
+        )
+
+
+def partition(labels: Indices, names: Sequence[str] | None = None) -> list[Fold]:
+    """A fold for each label from 0 up, which holds out the sites with that label."""
+    order = np.argsort(labels, kind="stable")
+    members = np.split(order, np.cumsum(np.bincount(labels))[:-1])
+    return [
+        Fold(names[label] if names is not None else str(label + 1), test, test)
+        for label, test in enumerate(members)
+        if len(test)
+    ]
+
+
+def require_enough(n_splits: int, found: int, what: str) -> None:
+    """Refuse more folds than there are things to put in them."""
+    if found < n_splits:
+        remedy = f"Ask for at most {found} folds." if found > 1 else "Choose another design."
+        raise InputError(
+            f"{n_splits:,} folds were asked for, but there are only {found:,} {what}. {remedy}"
+        )

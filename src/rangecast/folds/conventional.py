@@ -1,0 +1,89 @@
+"""The conventional designs, in which held-out sites are like the training sites."""
+
+from typing import Any
+
+import numpy as np
+
+from rangecast.data.sites import Sites
+from rangecast.errors import InputError
+from rangecast.folds.base import Design, Fold, partition, require_enough
+from rangecast.settings import check_number
+
+
+class InSample(Design):
+    """Score a model on the sites that trained it. This flatters every model."""
+
+    kind = "in-sample"
+
+    def folds(self, sites: Sites, rng: np.random.Generator) -> list[Fold]:
+        """One fold, with nothing withheld."""
+        return [Fold("1", np.arange(len(sites)), np.arange(0))]
+
+
+class RandomFolds(Design):
+    """Ordinary k-fold cross-validation, with presences spread evenly over the folds.
+
+    Parameters
+    ----------
+    n_splits : int
+    random_state : int, optional
+        Fixes the folds. Otherwise `assess` draws them from its seed, anew at each repeat.
+    """
+
+    kind = "random"
+
+    def __init__(self, n_splits: int = 5, *, random_state: int | None = None) -> None:
+        self.n_splits = n_splits
+        self.random_state = random_state
+
+    @property
+    def redrawn(self) -> bool:
+        """Whether each repeat gets other folds."""
+        return self.random_state is None
+
+    def folds(self, sites: Sites, rng: np.random.Generator) -> list[Fold]:
+        """Shuffle the sites and deal them out."""
+        check_number("The number of folds", self.n_splits, 2, whole=True)
+        require_enough(self.n_splits, len(sites), "sites")
+        order = rng.permutation(len(sites))
+        if sites.family == "binomial":
+            order = order[np.argsort(sites.response[order], kind="stable")]
+        labels = np.empty(len(sites), dtype=np.intp)
+        labels[order] = np.arange(len(sites)) % self.n_splits
+        return partition(labels)
+
+
+class LeaveOneOut(Design):
+    """Hold out one site at a time, or one presence with an equal share of the background."""
+
+    kind = "random"
+
+    def folds(self, sites: Sites, rng: np.random.Generator) -> list[Fold]:
+        """A fold for each site or presence."""
+        if not sites.background:
+            return partition(np.arange(len(sites)))
+        present = sites.response > 0
+        turns = np.where(present, np.cumsum(present), np.cumsum(~present)) - 1
+        return partition(turns % present.sum())
+
+
+class Borrowed(Design):
+    """Any scikit-learn splitter as a design. One of groups gets the sites' outermost group."""
+
+    def __init__(self, splitter: Any) -> None:
+        self.splitter = splitter
+        self.kind = "transfer" if "Group" in type(splitter).__name__ else "random"
+
+    def folds(self, sites: Sites, rng: np.random.Generator) -> list[Fold]:
+        """The splitter's own folds."""
+        groups = None
+        if self.kind == "transfer":
+            if sites.groups is None:
+                raise InputError(f"{self.splitter} needs groups. Read the sites with a group.")
+            groups = sites.groups.iloc[:, 0].cat.codes
+        everything = np.arange(len(sites))
+        splits = self.splitter.split(sites.predictors, sites.response, groups)
+        return [
+            Fold(str(number), np.asarray(test), np.setdiff1d(everything, train))
+            for number, (train, test) in enumerate(splits, 1)
+        ]

@@ -1,0 +1,41 @@
+"""The table of designs by name."""
+
+from typing import Any
+
+from rangecast.errors import InputError
+from rangecast.folds.bands import Bands
+from rangecast.folds.base import Design
+from rangecast.folds.columns import Forward, Groups
+from rangecast.folds.conventional import Borrowed, InSample, LeaveOneOut, RandomFolds
+from rangecast.folds.independent import Independent
+from rangecast.specs import Spec, spec_of
+
+DESIGNS: dict[str, tuple[type[Design], str | None]] = {
+    "in-sample": (InSample, None),
+    "random": (RandomFolds, "n_splits"),
+    "loo": (LeaveOneOut, None),
+    "bands": (Bands, "n_splits"),
+    "group": (Groups, "column"),
+    "forward": (Forward, "column"),
+    "test": (Independent, None),
+}
+"""Each name's class, and the setting that the value after the colon gives."""
+
+DEFAULT_DESIGNS = ("in-sample", "random:5", "bands:10", "bands:5", "bands:2")
+_ALIASES = {"k": "n_splits", "folds": "n_splits", "bearing": "along", "seed": "random_state"}
+
+
+def make_design(design: Any) -> tuple[str, Design]:
+    """The label and design for a spec, a design, or any scikit-learn splitter."""
+    if isinstance(design, str):
+        spec = Spec.parse(design, "design", DESIGNS)
+        maker, main = DESIGNS[spec.name]
+        return design, maker(**spec.arguments(maker, main, _ALIASES, ("column", "whole")))
+    if isinstance(design, Design):
+        for name, (maker, main) in DESIGNS.items():
+            if type(design) is maker:
+                return spec_of(name, design, main), design
+        return repr(design), design
+    if hasattr(design, "get_n_splits") and not isinstance(design, type):
+        return repr(design), Borrowed(design)
+    raise InputError(f"{design!r} is not a design. Give a name such as 'bands:5', or a splitter.")

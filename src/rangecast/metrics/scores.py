@@ -1,0 +1,97 @@
+"""Scores of predictions against observations. Each is NaN where it is undefined."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import xlogy
+
+from rangecast.arrays import Floats
+
+# A forest can predict exactly 0 or 1, which would make one site's deviance infinite.
+_SMALLEST_PREDICTION = 1e-6
+
+
+def auc(observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> float:
+    """The chance that a presence outscores an absence, with ties counting a half.
+
+    The direction is fixed, so a model that ranks sites backwards scores below 0.5.
+
+    Examples
+    --------
+    >>> auc([0, 0, 1, 1], [0.1, 0.4, 0.4, 0.8])
+    0.875
+    """
+    observed, predicted, weights = _as_floats(observed, predicted, weights)
+    _, levels = np.unique(predicted, return_inverse=True)
+    presences = np.bincount(levels, weights * (observed > 0))
+    absences = np.bincount(levels, weights * (observed <= 0))
+    pairs = presences.sum() * absences.sum()
+    if pairs == 0 or np.isnan(predicted).any():
+        return np.nan
+    return float((presences * (np.cumsum(absences) - absences / 2)).sum() / pairs)
+
+
+def mean_squared_error(
+    observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None
+) -> float:
+    """The mean squared error, which for presence and absence is the Brier score."""
+    observed, predicted, weights = _as_floats(observed, predicted, weights)
+    return float(np.average((observed - predicted) ** 2, weights=weights))
+
+
+def rmse(observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> float:
+    """The root mean squared error."""
+    return float(np.sqrt(mean_squared_error(observed, predicted, weights)))
+
+
+def mae(observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> float:
+    """The mean absolute error."""
+    observed, predicted, weights = _as_floats(observed, predicted, weights)
+    return float(np.average(np.abs(observed - predicted), weights=weights))
+
+
+def skill(
+    observed: ArrayLike, predicted: ArrayLike, baseline: ArrayLike, weights: ArrayLike | None = None
+) -> float:
+    """The share of a baseline's squared error that the predictions remove.
+
+    With the training prevalence as the baseline this is the Brier skill score.
+    """
+    reference = mean_squared_error(observed, baseline, weights)
+    return 1 - mean_squared_error(observed, predicted, weights) / reference if reference else np.nan
+
+
+def r2(observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> float:
+    """R² about the mean of the scored sites themselves. Biased predictions make it negative."""
+    observed, predicted, weights = _as_floats(observed, predicted, weights)
+    if np.ptp(observed) == 0:
+        return np.nan
+    return skill(observed, predicted, np.average(observed, weights=weights), weights)
+
+
+def deviance(
+    observed: ArrayLike, predicted: ArrayLike, family: str, weights: ArrayLike | None = None
+) -> float:
+    """The mean deviance of a site, under the family "binomial", "poisson" or "gaussian"."""
+    if family == "gaussian":
+        return mean_squared_error(observed, predicted, weights)
+    observed, predicted, weights = _as_floats(observed, predicted, weights)
+
+    def divergence(seen: Floats, expected: Floats) -> Floats:
+        expected = np.maximum(expected, _SMALLEST_PREDICTION)
+        return np.asarray(xlogy(seen, seen / expected) - seen + expected)
+
+    units = divergence(observed, predicted)
+    if family == "binomial":
+        units += divergence(1 - observed, 1 - predicted)
+    return float(2 * np.average(units, weights=weights))
+
+
+def _as_floats(
+    observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None
+) -> tuple[Floats, Floats, Floats]:
+    seen = np.asarray(observed, dtype=np.float64)
+    expected, counts = (
+        np.broadcast_to(np.asarray(values, dtype=np.float64), seen.shape)
+        for values in (predicted, 1.0 if weights is None else weights)
+    )
+    return seen, expected, counts
