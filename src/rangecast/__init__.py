@@ -1,1 +1,37 @@
 """Species distribution models that can be trusted somewhere else."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rangecast.errors import InputError
+from rangecast.version import __version__
+
+if TYPE_CHECKING:
+    from rangecast.data.reading import read_sites
+    from rangecast.data.sites import Sites
+    from rangecast.workflows.assess import assess
+    from rangecast.workflows.assessment import Assessment
+    from rangecast.workflows.demo import demo
+
+__all__ = ["Assessment", "InputError", "Sites", "__version__", "assess", "demo", "read_sites"]
+
+# Imported on first use, so that `rangecast --help` does not wait for scikit-learn.
+_HOMES = {
+    "Assessment": "workflows.assessment",
+    "Sites": "data.sites",
+    "assess": "workflows.assess",
+    "demo": "workflows.demo",
+    "read_sites": "data.reading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("folds", "metrics", "models"):
+        return import_module(f"rangecast.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rangecast' has no attribute {name!r}")
+    return getattr(import_module(f"rangecast.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "folds", "metrics", "models"]

@@ -1,0 +1,137 @@
+"""Options that several commands share, each written once."""
+
+import inspect
+import tomllib
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rangecast.errors import InputError, listed, suggestion
+from rangecast.settings import DEFAULT_SEED
+
+
+def option(panel: str, metavar: str | None, text: str, *names: str, **more: Any) -> Any:
+    """An option under a heading of the help."""
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, **more)
+
+
+def pairs(texts: list[str] | None, flag: str, form: str) -> list[tuple[str, str]]:
+    """Split repeated options of the form NAME=VALUE."""
+    split = [text.partition("=") for text in texts or ()]
+    for name, equals, _ in split:
+        if not equals:
+            raise InputError(f"{flag} is {name!r}; it must have the form {form}.")
+    return [(name.strip(), value.strip()) for name, _, value in split]
+
+
+@dataclass(frozen=True)
+class Records:
+    """The arguments of `read_sites`."""
+
+    records: Annotated[Path, typer.Argument(metavar="RECORDS", help="A table of records.")]
+    response: Annotated[str | None, option("Records", "COL", "The observed value.")] = None
+    predictors: Annotated[list[str] | None, option("Records", "A,B,C", "The predictors.")] = None
+    categorical: Annotated[
+        list[str] | None, option("Records", "A,B", "Predictors whose numbers are codes.")
+    ] = None
+    family: Annotated[
+        str | None, option("Records", "NAME", "gaussian or poisson, unless the response is 0/1.")
+    ] = None
+    group: Annotated[
+        str | None, option("Records", "COL[/COL]", "Random intercepts; a/b nests b in a.")
+    ] = None
+    weights: Annotated[str | None, option("Records", "COL", "Weights for fitting and scoring.")] = (
+        None
+    )
+    where: Annotated[
+        list[str] | None, option("Records", "COL=VALUE", "Use only these rows. Repeatable.")
+    ] = None
+    x: Annotated[str | None, option("Records", "COL", "Longitude or easting.", "--x")] = None
+    y: Annotated[str | None, option("Records", "COL", "Latitude or northing.", "--y")] = None
+    crs: Annotated[
+        str | None, option("Records", "CRS", "The records' system, such as EPSG:32610.", "--crs")
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        """Keyword arguments for `read_sites`."""
+        where: dict[str, list[str]] = {}
+        for column, value in pairs(self.where, "--where", "COL=VALUE"):
+            where.setdefault(column, []).append(value)
+        return asdict(self) | {"where": where or None}
+
+
+def _load_config(context: typer.Context, path: Path | None) -> None:
+    """Make a file's settings the defaults, so that the command line still wins."""
+    if path is None:
+        return
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise typer.BadParameter(f"{path} cannot be read as TOML: {error}") from error
+    known = {p.opts[0].lstrip("-"): p for p in context.command.params if p.name != "config"}
+    defaults: dict[str, Any] = {}
+    for key, value in settings.items():
+        if (parameter := known.get(key.replace("_", "-"))) is None:
+            raise typer.BadParameter(
+                f"{path} has the setting {key!r}.{suggestion(key, known)} "
+                f"The settings are: {listed(known, 60)}."
+            )
+        if isinstance(value, dict):
+            value = [f"{name}={one}" for name, one in value.items()]
+        if parameter.multiple:
+            value = [str(one) for one in value] if isinstance(value, list) else [str(value)]
+        elif isinstance(value, list):
+            raise typer.BadParameter(f"In {path}, {key} is a list; it must be one value.")
+        defaults[str(parameter.name)] = value
+    context.default_map = defaults
+
+
+@dataclass(frozen=True)
+class Running:
+    """How a command runs."""
+
+    seed: Annotated[int, option("Run", "N", "The same seed gives the same results.")] = DEFAULT_SEED
+    jobs: Annotated[int | None, option("Run", "N", "Cores to use; all by default.")] = None
+    overwrite: Annotated[
+        bool, option("Run", None, "Replace a different run's results.", "--overwrite")
+    ] = False
+    config: Annotated[
+        Path | None,
+        option("Run", "FILE.toml", "Options from a file.", is_eager=True, callback=_load_config),
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        """Keyword arguments for a workflow."""
+        return {"seed": self.seed, "jobs": self.jobs, "overwrite": self.overwrite}
+
+
+Out = Annotated[Path, option("Run", "DIR", "The folder for the results.")]
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of a command's dataclass parameters as options of its own."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
+    parameters = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY)
+        for name in own
+        for parameter in (
+            inspect.signature(groups[name]).parameters.values() if name in groups else [own[name]]
+        )
+    ]
+
+    @wraps(command)
+    def flat(**values: Any) -> None:
+        gathered = {
+            name: group(**{field.name: values.pop(field.name) for field in fields(group)})
+            for name, group in groups.items()
+        }
+        command(**gathered, **values)
+
+    flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    flat.__dict__["__signature__"] = inspect.Signature(parameters)
+    return flat

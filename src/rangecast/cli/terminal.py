@@ -1,0 +1,100 @@
+"""What the commands print."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+from rich.console import Console
+
+from rangecast.errors import InputError
+
+if TYPE_CHECKING:
+    from rangecast.data.sites import Sites
+    from rangecast.report.page import Sheet
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def say(*lines: object, error: bool = False) -> None:
+    """Print lines as they are: a user's names are never markup or control codes."""
+    stream = sys.stderr if error else sys.stdout
+    for line in lines:
+        print(_printable(line), file=stream, flush=True)
+
+
+def show_sites(sites: "Sites") -> None:
+    """Say what was understood of the input."""
+    summary = sites.summary()
+    width = max(map(len, summary))
+    say(*(f"{name:<{width}}  {text}" for name, text in summary.items()))
+
+
+def show_sheets(sheets: Iterable["Sheet"]) -> None:
+    """Print tables whole, however narrow the terminal, with the best scores in bold."""
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    console = Console(width=10_000)
+    for sheet in sheets:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for position, name in enumerate(sheet.cells.columns):
+            text = position < sheet.text_columns
+            table.add_column(
+                Text(_printable(name)), justify="left" if text else "right", max_width=70
+            )
+        for row, cells in enumerate(sheet.cells.to_numpy()):
+            styles = ["bold" if (row, column) in sheet.best else "" for column in range(len(cells))]
+            table.add_row(*map(Text, map(_printable, cells), styles))
+        say("", sheet.title)
+        console.print(table)
+        say(*sheet.footnotes)
+
+
+@contextmanager
+def progress_bar(unit: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield a callback that draws a bar or, in a log, writes a line at every tenth."""
+    from rich import progress
+
+    console = Console(stderr=True)
+    bar = progress.Progress(
+        progress.TextColumn(unit.capitalize()),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        console=console,
+        refresh_per_second=4,
+    )
+    task = bar.add_task(unit)
+
+    def report(done: int, total: int) -> None:
+        if console.is_terminal:
+            bar.update(task, completed=done, total=total)
+            bar.start() if done < total else bar.stop()
+        elif total and 10 * done // total > 10 * (done - 1) // total:
+            filled = "#" * (20 * done // total)
+            say(f"[{filled:<20}] {done:,} of {total:,} {unit}", error=True)
+
+    try:
+        yield report
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """End with one message: status 2 for bad input, 1 for a fault of the machine."""
+    try:
+        yield
+    except (InputError, OSError, MemoryError) as error:
+        say(f"Error: {str(error) or 'Out of memory. Try fewer --jobs.'}", error=True)
+        raise typer.Exit(2 if isinstance(error, InputError) else 1) from error
+
+
+def _printable(text: object) -> str:
+    encoding = sys.stdout.encoding or "utf-8"
+    return _CONTROL.sub(" ", str(text)).encode(encoding, "replace").decode(encoding)

@@ -1,0 +1,1 @@
+"""Fitting models on folds, and scoring what they predict."""

@@ -1,0 +1,67 @@
+"""The table of models by name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from rangecast.errors import InputError
+from rangecast.models.base import Model
+from rangecast.models.forest import RandomForest, RandomForestRegressor
+from rangecast.models.linear import GLM, GLMM, GLMMRegressor, GLMRegressor
+from rangecast.models.network import NeuralNetwork, NeuralNetworkRegressor
+from rangecast.specs import Spec, spec_of
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A name's classes, the setting that the value after the colon gives, and short settings."""
+
+    classifier: type[Model]
+    regressor: type[Model] | None
+    main: str | None = None
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+
+_FOREST = {
+    "trees": "n_estimators",
+    "mtry": "max_features",
+    "nodes": "max_leaf_nodes",
+    "leaf": "min_samples_leaf",
+    "depth": "max_depth",
+}
+MODELS = {
+    "glm": Entry(GLM, GLMRegressor, "terms"),
+    "glmm": Entry(GLMM, GLMMRegressor, "terms"),
+    "ann": Entry(NeuralNetwork, NeuralNetworkRegressor, "hidden", {"iterations": "max_iter"}),
+    "rf": Entry(RandomForest, RandomForestRegressor, "n_estimators", _FOREST),
+}
+LINEAR_MODELS = ("glm", "glmm")
+
+
+def takes_formulas(text: str) -> bool:
+    """Whether a spec names a model that takes formulas and shapes."""
+    return Spec.parse(text, "model", MODELS).name in LINEAR_MODELS
+
+
+def make_model(text: str, family: str, grouped: bool, linear: Mapping[str, Any]) -> Model:
+    """The estimator for a spec and a response. `linear` holds settings for glm and glmm."""
+    spec = Spec.parse(text, "model", MODELS)
+    entry = MODELS[spec.name]
+    maker = entry.classifier if family == "binomial" else entry.regressor
+    if maker is None:
+        raise InputError(f"{spec.name} models presence, but the response is {family}.")
+    if spec.name == "glmm" and not grouped:
+        raise InputError("glmm needs groups for its random intercepts. Give --group, or use glm.")
+    shared = dict(linear) if spec.name in LINEAR_MODELS else {}
+    if family != "binomial":
+        shared["family"] = family
+    return maker(**shared | spec.arguments(maker, entry.main, entry.aliases))
+
+
+def label_of(estimator: Any) -> str:
+    """The spec that makes one of our estimators, or the class of any other."""
+    for name, entry in MODELS.items():
+        if type(estimator) in (entry.classifier, entry.regressor):
+            return spec_of(name, estimator, entry.main if name == "ann" else None)
+    last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+    return type(last).__name__

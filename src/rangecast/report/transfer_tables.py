@@ -1,0 +1,125 @@
+"""The tables of a transferability assessment, as the terminal and the page both show them."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from rangecast.evaluation.plan import OUT_OF_BAG
+from rangecast.evaluation.ranking import Ranking, format_score
+from rangecast.report.page import Sheet
+
+_MOST_FOLDS_LISTED = 20
+
+
+def wide_scores(ranking: Ranking, value: str) -> pd.DataFrame:
+    """A row a model and a column a design. Out-of-bag scores stand in for in-sample ones."""
+    columns = {design: ranking.column(design, value) for design in ranking.kinds}
+    for design, kind in ranking.kinds.items():
+        if kind == "in-sample":
+            out_of_bag = ranking.column(OUT_OF_BAG, value)
+            columns[design] = columns[design].mask(
+                columns[design].index.isin(out_of_bag.index), out_of_bag
+            )
+    return pd.DataFrame(columns).rename_axis(index="model", columns="design")
+
+
+def headline_sheet(ranking: Ranking) -> Sheet:
+    """Table 1 of Wenger & Olden (2012)."""
+    title = ranking.metric.title
+    sheet = _score_sheet(ranking, "headline", f"{title}, mean of folds")
+    footnotes = list(sheet.footnotes)
+    pooled = [
+        design for design, basis in wide_scores(ranking, "basis").items() if "pooled" in set(basis)
+    ]
+    cells = sheet.cells.rename(columns={design: f"{design} (pooled)" for design in pooled})
+    errors, repeats = wide_scores(ranking, "mc_error"), wide_scores(ranking, "repeats")
+    if errors.notna().any(axis=None):
+        footnotes.append(
+            f"Means of up to {repeats.max(axis=None):.0f} repeats; "
+            f"the Monte Carlo error is at most {format_score(errors.max(axis=None))}."
+        )
+    for design in ranking.kinds:
+        notes = ranking.column(design, "note")
+        for note in notes[notes != ""].unique():
+            models = notes.index[notes == note]
+            whose = "" if len(models) == len(notes) else f" ({', '.join(models)})"
+            footnotes.append(f"{design}{whose}: {note}.")
+    return Sheet(sheet.title, cells, footnotes, sheet.best)
+
+
+def pooled_sheet(ranking: Ranking) -> Sheet:
+    """The same table, with each score taken once over all held-out predictions."""
+    sheet = _score_sheet(ranking, "pooled", f"{ranking.metric.title}, pooled over folds")
+    return Sheet(sheet.title, sheet.cells, (), sheet.best)
+
+
+def other_metric_sheet(ranking: Ranking) -> Sheet:
+    """The table for a metric that does not rank the models."""
+    sheet = headline_sheet(ranking)
+    notes = {
+        "brier_skill": ["Below 0 is worse than predicting the training prevalence everywhere."]
+    }
+    return Sheet(sheet.title, sheet.cells, notes.get(ranking.metric.name, []), sheet.best)
+
+
+def drop_sheet(ranking: Ranking) -> Sheet | None:
+    """What each model loses from random to non-random validation, and its change of rank."""
+    drops = ranking.drops()
+    if drops.empty:
+        return None
+    texts = [
+        "–" if pd.isna(drop) else f"{format_score(drop)} ({before:.0f} > {after:.0f})"
+        for drop, before, after in drops[["drop", "random_rank", "rank"]].to_numpy()
+    ]
+    cells = drops.assign(text=texts).pivot(index="model", columns="design", values="text")
+    cells = cells.loc[drops["model"].unique(), drops["design"].unique()].reset_index()
+    title = f"Drop from {ranking.baseline} (rank before > after)"
+    return Sheet(title, cells)
+
+
+def fold_means(fold_scores: pd.DataFrame) -> pd.DataFrame:
+    """Each fold's size and its observed and predicted mean, averaged over repeats."""
+    folds = fold_scores.groupby(["design", "model", "fold"], sort=False)
+    return folds[["sites", "observed_mean", "predicted_mean"]].mean().reset_index()
+
+
+def fold_means_sheet(means: pd.DataFrame, design: str, quantity: str) -> Sheet:
+    """Observed against predicted prevalence, or mean, in each fold of a design."""
+    means = means[means["design"] == design]
+    folds = means.drop_duplicates("fold").set_index("fold")
+    columns = {"sites": folds["sites"].map("{:,.0f}".format)}
+    columns["observed"] = folds["observed_mean"].map(format_score)
+    for model, own in means.groupby("model", sort=False):
+        columns[model] = own.set_index("fold")["predicted_mean"].map(format_score)
+    cells = pd.DataFrame(columns).reset_index()
+    rest = len(cells) - _MOST_FOLDS_LISTED
+    footnotes = [f"{rest:,} more folds are in fold_scores.csv."] if rest > 0 else []
+    title = f"Observed and predicted {quantity} in each fold of {design}"
+    return Sheet(title, cells.head(_MOST_FOLDS_LISTED), footnotes)
+
+
+def facts_sheet(title: str, facts: Mapping[str, str]) -> Sheet:
+    """Named lines of text."""
+    return Sheet(
+        title, pd.DataFrame(list(facts.items()), columns=["item", "value"]), text_columns=2
+    )
+
+
+def _score_sheet(ranking: Ranking, value: str, title: str) -> Sheet:
+    scores = wide_scores(ranking, value)
+    cells = scores.map(format_score)
+    footnotes = []
+    bagged = ranking.column(OUT_OF_BAG).index
+    for design in (label for label, kind in ranking.kinds.items() if kind == "in-sample"):
+        cells.loc[bagged, design] += "*"
+        footnotes += [
+            f"* Out of bag. On its own training sites {model} scores {format_score(score)}."
+            for model, score in ranking.column(design)[bagged].items()
+        ]
+    best = frozenset(
+        (scores.index.get_loc(model), column)
+        for column, (design, kind) in enumerate(ranking.kinds.items(), 1)
+        if kind != "in-sample" and len(scores) > 1
+        for model in ranking.winners(design, value)
+    )
+    return Sheet(title, cells.reset_index(), footnotes, best)

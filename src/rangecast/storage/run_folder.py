@@ -1,0 +1,113 @@
+"""The folder of a run's results, and the record that tells one run from another."""
+
+import json
+import os
+import platform
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from rangecast.errors import InputError, listed
+from rangecast.version import __version__
+
+RECORD = "run.json"
+FORMAT = 1
+_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba")
+_RESULT_NAMES = (
+    *("scores.csv", "fold_scores.csv", "folds.csv", "predictions.csv", "dropped.csv"),
+    *("coefficients.csv", "curves.csv", "notes.csv", "report.html"),
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    """What makes a run the one that it is.
+
+    `settings` and `checksums` decide the results. `inputs` tells a person how to repeat them.
+    """
+
+    command: str
+    settings: Mapping[str, Any]
+    checksums: Mapping[str, str]
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+
+    def record(self) -> dict[str, Any]:
+        """The content of run.json."""
+        versions = {"rangecast": __version__, "python": platform.python_version()}
+        record = {
+            "format": FORMAT,
+            "command": self.command,
+            "seed": self.settings["seed"],
+            "settings": self.settings,
+            "inputs": self.inputs,
+            "checksums": self.checksums,
+            "versions": versions | {name: version(name) for name in _LIBRARIES},
+        }
+        plain: dict[str, Any] = json.loads(json.dumps(record, default=_plain))
+        return plain
+
+
+class RunFolder:
+    """A folder that holds one run's results. Making one checks that the run may write there."""
+
+    def __init__(self, path: str | os.PathLike[str], run: Run, overwrite: bool = False) -> None:
+        self.path, self.run, self.overwrite = Path(path), run, overwrite
+        self._earlier_results()
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=self.path):
+                pass
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to the folder {self.path}: {error.strerror}. Choose another --out."
+            ) from error
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """Yield a folder to write into. Its files move into place if the block finishes."""
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=self.path) as name:
+            staging = Path(name)
+            yield staging
+            names = sorted(path.name for path in staging.iterdir())
+            record = json.dumps(self.run.record() | {"files": names}, indent=2, ensure_ascii=False)
+            (staging / RECORD).write_text(record + "\n", encoding="utf-8")
+            # Old files go first and the record leads, so no two runs' files are ever side by side.
+            for earlier in self._earlier_results():
+                earlier.unlink()
+            for file in (RECORD, *names):
+                (staging / file).replace(self.path / file)
+
+    def _earlier_results(self) -> list[Path]:
+        """The results already here. Refuses to replace any but this same run's."""
+        try:
+            earlier = dict(json.loads((self.path / RECORD).read_text(encoding="utf-8")))
+        except (OSError, ValueError, TypeError):
+            earlier = {}
+        record = self.run.record()
+        differing = [
+            key for key in ("command", "settings", "checksums") if earlier.get(key) != record[key]
+        ]
+        if not earlier or differing:
+            found = [name for name in (RECORD, *_RESULT_NAMES) if (self.path / name).exists()]
+            if found and not self.overwrite:
+                raise InputError(
+                    f"{self.path} already holds results of a different run ({listed(found, 3)}). "
+                    "Choose another --out, or give --overwrite to replace them."
+                )
+        ours = [name for name in _RESULT_NAMES if name in earlier.get("files", ())]
+        return [self.path / name for name in ours if (self.path / name).exists()]
+
+
+def _plain(value: Any) -> Any:
+    """A setting as JSON, in a form that is the same from one process to the next."""
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        return {"class": type(value).__name__, **value.get_params(deep=False)}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    return getattr(value, "__qualname__", None) or str(value)

@@ -1,0 +1,69 @@
+"""From the models and designs that a user lists to labelled objects."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from sklearn.base import is_classifier
+
+from rangecast.data.sites import Sites
+from rangecast.errors import InputError
+from rangecast.models.names import LINEAR_MODELS, label_of, make_model, takes_formulas
+
+Made = TypeVar("Made")
+
+
+def as_list(items: Any) -> list[Any]:
+    """A list from a list, a tuple, one item or None."""
+    return [] if items is None else list(items) if isinstance(items, list | tuple) else [items]
+
+
+def labelled(items: Any, make: Callable[[Any], tuple[str, Made]], kind: str) -> dict[str, Made]:
+    """Make each item of a list under its own label, or of a mapping under the user's."""
+    if isinstance(items, Mapping):
+        return {str(label): make(item)[1] for label, item in items.items()}
+    made: dict[str, Made] = {}
+    for item in as_list(items):
+        label, one = make(item)
+        if label in made and isinstance(item, str):
+            raise InputError(f"The {kind} {label} is listed twice. Give each {kind} once.")
+        numbered = (label, *(f"{label} ({number})" for number in range(2, len(made) + 2)))
+        made[next(name for name in numbered if name not in made)] = one
+    return made
+
+
+def candidate_models(
+    models: Any,
+    sites: Sites,
+    formulas: str | Sequence[str] | None,
+    shapes: Mapping[str, str] | None,
+) -> dict[str, Any]:
+    """Unfitted estimators by label, checked against the sites."""
+    linear = {"terms": as_list(formulas), "shapes": dict(shapes or {})}
+    linear = {setting: value for setting, value in linear.items() if value}
+
+    def make(model: Any) -> tuple[str, Any]:
+        if isinstance(model, str):
+            return model, make_model(model, sites.family, sites.groups is not None, linear)
+        if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "get_params")):
+            raise InputError(
+                f"{model!r} is not a model. Give a name such as 'rf', or an estimator such as "
+                "RandomForest()."
+            )
+        if is_classifier(model) and sites.family != "binomial":
+            raise InputError(
+                f"{type(model).__name__} is a classifier, but the response is {sites.family}. "
+                "Use a regressor."
+            )
+        return label_of(model), model
+
+    default = ["glm" if sites.groups is None else "glmm", "ann:6", "ann:12", "ann:18", "rf"]
+    models = (
+        default if models is None or (isinstance(models, list | tuple) and not models) else models
+    )
+    specs = models.values() if isinstance(models, Mapping) else as_list(models)
+    if linear and not any(isinstance(spec, str) and takes_formulas(spec) for spec in specs):
+        raise InputError(
+            f"Formulas and shapes are for {' and '.join(LINEAR_MODELS)}, but neither is among "
+            "the models. Add one with --model."
+        )
+    return labelled(models, make, "model")
