@@ -73,7 +73,7 @@ class _Forest(Model):
         merged_bootstrap = bootstrap._replace(rows=merged_row[bootstrap.rows])
 
         n_categories = [len(known or ()) for known in self.predictors_.categories]
-        ranked = Ranked.of(merged.X, merged.y, n_categories)
+        ranked = Ranked.of(merged.X, merged.y, n_categories, bootstrap.sizes.sum())
         limits = self._limits(len(ranked.varying))
         random = check_random_state(self.random_state)
         seeds = random.randint(2**64, size=self.n_estimators, dtype=np.uint64)

@@ -6,7 +6,19 @@ import numpy as np
 
 from rangecast.arrays import Array, Floats
 from rangecast.kernels import kernel, random_below
-from rangecast.models.forest_lanes import WIDTH
+from rangecast.models.forest_lanes import (
+    WIDTH,
+    add_up,
+    largest,
+    last,
+    load,
+    positions,
+    repeat,
+    running_sum,
+    smallest,
+    store,
+    where,
+)
 from rangecast.models.forest_prediction import Trees
 from rangecast.models.forest_sampling import Bootstrap, draw
 from rangecast.models.forest_splits import DRAWS, NO_KEY, NO_SPLIT, Histogram, best_cut, step
@@ -17,6 +29,7 @@ class Ranked(NamedTuple):
 
     Predictor `j` of row `i` has the value `values[starts[j] + keys[j, i]]`. The keys of a category
     are its codes until a tree puts its own ranks there. `varying` lists the predictors to try.
+    `units` are the tallies of one draw; unless `y` is binary, each node fills in their amounts.
     """
 
     keys: Array
@@ -24,10 +37,11 @@ class Ranked(NamedTuple):
     starts: Array
     varying: Array
     y: Floats
+    units: Array
     binary: bool
 
     @classmethod
-    def of(cls, X: Floats, y: Floats, n_categories: list[int]) -> "Ranked":
+    def of(cls, X: Floats, y: Floats, n_categories: list[int], n_draws: int) -> "Ranked":
         """Rank the columns of `X`. `n_categories` is 0 for a number."""
         keys = np.empty(X.shape[::-1], np.int32)
         values = []
@@ -40,7 +54,10 @@ class Ranked(NamedTuple):
         starts = np.cumsum([0, *map(len, values)], dtype=np.int64)
         varying = np.flatnonzero(np.ptp(keys, axis=1)).astype(np.uint32)
         binary = bool(((y == 0) | (y == 1)).all())
-        return cls(keys, np.concatenate(values), starts, varying, y, binary)
+        # Narrow tallies are quicker, where their halves cannot overflow.
+        tally, half = (np.int32, 16) if binary and n_draws < 2**15 else (np.int64, 32)
+        units = 1 + ((binary & (y == 1)).astype(tally) << half)
+        return cls(keys, np.concatenate(values), starts, varying, y, units, binary)
 
 
 class Limits(NamedTuple):
@@ -58,6 +75,8 @@ class _Workspace(NamedTuple):
 
     A node's rows and tallies are a slice of one of two buffers, and its children's are the same
     slice of the other. `keys` holds those of the best predictor so far and of the one on trial.
+    `pending` holds each waiting node, its slice, depth and total; `splits` each split node and
+    the keys on either side of its cut.
     """
 
     state: Array
@@ -68,6 +87,7 @@ class _Workspace(NamedTuple):
     keys: Array
     candidates: Array
     pending: Array
+    splits: Array
     histogram: Histogram
 
 
@@ -91,12 +111,13 @@ def grow(
         state=np.empty(1, np.uint64),
         drawn=np.empty(bootstrap.sizes.sum(), np.uint32),
         counts=np.zeros(len(ranked.y), np.int32),
-        rows=np.empty((2, n_rows + 1), np.uint32),
-        tallies=np.empty((2, n_rows), np.int64),
+        rows=np.zeros((2, n_rows + WIDTH), np.uint32),
+        tallies=np.zeros((2, n_rows + WIDTH), ranked.units.dtype),
         keys=np.zeros((2, n_rows + WIDTH), np.int32),
         candidates=np.empty_like(ranked.varying),
         pending=np.empty((n_nodes + 1, 5), np.int64),
-        histogram=Histogram.allocate(n_rows, int(np.diff(ranked.starts).max())),
+        splits=np.empty((n_rows, 3), np.uint32),
+        histogram=Histogram.allocate(n_rows, int(np.diff(ranked.starts).max()), ranked.units.dtype),
     )
     room = n_nodes * len(seeds)
     trees = Trees(
@@ -120,20 +141,29 @@ def grow(
 
 
 @step
-def _fill_root(y: Floats, binary: bool, work: _Workspace) -> tuple[int, int]:
+def _widen(tally: int, tallies: Array) -> int:
+    """Turn a sum of `tallies`, of either width, into a total."""
+    half = 4 * tallies.itemsize
+    return ((tally >> half) << 32) | (tally & ((1 << half) - 1))
+
+
+@step
+def _fill_root(units: Array, work: _Workspace) -> tuple[int, int]:
     """List each drawn row once, with its tally. Returns their number and their total."""
     rows, tallies, counts = work.rows[0], work.tallies[0], work.counts
-    n_rows = total = 0
     for row in work.drawn:
-        rows[np.uint64(n_rows)] = row
-        n_rows += counts[row] == 0
         counts[row] += 1
-    for i in range(n_rows):
-        row = rows[i]
-        tallies[i] = counts[row] * (1 + (np.int64(binary & (y[row] > 0)) << 32))
-        total += tallies[i]
-        counts[row] = 0
-    return n_rows, total
+    # Rows in order are quicker to look up, unless so few are drawn that finding them costs more.
+    in_order = len(counts) <= 4 * len(work.drawn)
+    n_rows = total = 0
+    for i in range(len(counts) if in_order else len(work.drawn)):
+        row = np.uint32(i) if in_order else work.drawn[i]
+        count, counts[row] = counts[row], 0
+        tally = count * units[row]
+        rows[np.uint64(n_rows)], tallies[np.uint64(n_rows)] = row, tally
+        n_rows += count > 0
+        total += tally
+    return n_rows, _widen(total, tallies)
 
 
 @step
@@ -174,8 +204,10 @@ def _choose_split(
         j = candidates[pick]
         candidates[pick], candidates[tried] = candidates[tried], j
         keys, column = work.keys[np.uint64(spare)], table[j]
-        for i in range(len(rows)):
-            keys[i] = column[rows[i]]
+        for start in range(0, len(rows), 8):
+            # Whole eights spare the branches of a remainder, and the buffers have room for them.
+            for i in range(8):
+                keys[np.uint64(start + i)] = column[rows[np.uint64(start + i)]]
         gain, key = best_cut(keys, tallies, total, limits.min_leaf, work.histogram)
         better = gain > best_gain
         best_gain = max(best_gain, gain)
@@ -189,19 +221,25 @@ def _choose_split(
 def _partition(
     keys: Array, cut: int, rows: Array, tallies: Array, new_rows: Array, new_tallies: Array
 ) -> tuple[int, int, int]:
-    """Move rows to the two sides. Returns the left's rows and total, and the right's least key."""
-    n_left = left_total = 0
-    gap = np.uint64(NO_KEY)
+    """Move rows to the two sides, overwriting `keys` with their places.
+
+    Returns the left side's number of rows and its total, and the right side's least key.
+    """
+    n_left, left_total = repeat(np.int32(0)), repeat(tallies.dtype.type(0))
+    following = repeat(np.int32(NO_KEY))
+    for start in range(0, len(rows), WIDTH):
+        later = (len(rows) - 1 - start) - positions()
+        part = where(later >= 0, load(keys, start), NO_KEY)
+        left = part <= cut
+        n_left = last(n_left) + running_sum(where(left, repeat(np.int32(1)), 0))
+        # The left side fills from the front and the right from the back.
+        store(keys, start, where(left, n_left - 1, n_left + later))
+        left_total = left_total + where(left, load(tallies, start), 0)
+        following = where((part > cut) & (part < following), part, following)
     for i in range(len(rows)):
-        # All ones on the left and zero on the right: a branch would be mispredicted.
-        beyond, tally = keys[i] - cut - 1, tallies[i]
-        left = beyond >> 63
-        place = np.uint64(n_left + ((len(rows) - 1 - i) & ~left))
-        new_rows[place], new_tallies[place] = rows[i], tally
-        n_left -= left
-        left_total += tally & left
-        gap = min(gap, np.uint64(beyond))
-    return n_left, left_total, cut + 1 + int(np.int64(gap))
+        place = np.uint32(keys[i])
+        new_rows[place], new_tallies[place] = rows[i], tallies[i]
+    return int(largest(n_left)), _widen(add_up(left_total), tallies), smallest(following)
 
 
 @step
@@ -209,6 +247,18 @@ def _may_split(total: int, depth: int, binary: bool, limits: Limits) -> bool:
     size, amount = total & DRAWS, total >> 32
     mixed = (not binary) | ((amount > 0) & (amount < size))
     return mixed & (size >= limits.min_split) & (depth < limits.max_depth)
+
+
+@step
+def _place_thresholds(ranked: Ranked, splits: Array, predictor: Array, value: Floats) -> None:
+    """Put each threshold midway between its two values. In one loop the cache misses overlap."""
+    for k in range(len(splits)):
+        node = splits[k, 0]
+        start = np.uint64(ranked.starts[predictor[node]])
+        low, high = ranked.values[start + splits[k, 1]], ranked.values[start + splits[k, 2]]
+        middle = low / 2 + high / 2
+        # Between neighbouring floats the midpoint can round up, and would send `high` left.
+        value[node] = middle if middle < high else low
 
 
 @step
@@ -222,22 +272,15 @@ def _grow_tree(
     child: Array,
     value: Floats,
 ) -> int:
-    """Split nodes until none may be split. Returns the number of nodes.
-
-    Depth first keeps the rows in the cache. With a limit on leaves it goes level by level.
-    """
+    """Split nodes level by level until none may be split. Returns the number of nodes."""
     pending, binary, leaf = work.pending, ranked.binary, len(ranked.keys)
     predictor[0], child[0], value[0] = leaf, 0, (total >> 32) / (total & DRAWS)
     task = pending[0]
     task[0], task[1], task[2], task[3], task[4] = 0, 0, n_rows, 0, total
     n_nodes, head, tail = 1, 0, 1
     while head < tail:
-        if limits.max_leaves:
-            task = pending[np.uint64(head)]
-            head += 1
-        else:
-            tail -= 1
-            task = pending[np.uint64(tail)]
+        task = pending[np.uint64(head)]
+        head += 1
         node, start, stop, depth, total = np.uint64(task[0]), task[1], task[2], task[3], task[4]
         here, there = depth & 1, ~depth & 1
         span = slice(np.uint32(start), np.uint32(stop))
@@ -254,11 +297,9 @@ def _grow_tree(
         n_left, left_total, following = _partition(
             work.keys[kept], cut, rows, tallies, work.rows[there][span], work.tallies[there][span]
         )
-        low = ranked.values[np.uint64(ranked.starts[j] + cut)]
-        high = ranked.values[np.uint64(ranked.starts[j] + following)]
-        middle = low / 2 + high / 2
-        # Between neighbouring floats the midpoint can round up, and would send `high` left.
-        predictor[node], child[node], value[node] = j, n_nodes, middle if middle < high else low
+        predictor[node], child[node] = j, n_nodes
+        record = work.splits[np.uint64(n_nodes >> 1)]
+        record[0], record[1], record[2] = node, cut, following
 
         # The limit on leaves may fall within a level, and must not favour low values.
         first = random_below(work.state, 2) if limits.max_leaves else 0
@@ -271,6 +312,7 @@ def _grow_tree(
             task[0], task[1], task[2], task[3], task[4] = new, begin, end, depth + 1, part
             tail += (not binary) | _may_split(part, depth + 1, binary, limits)
         n_nodes += 2
+    _place_thresholds(ranked, work.splits[: n_nodes >> 1], predictor, value)
     return n_nodes
 
 
@@ -288,7 +330,7 @@ def _grow_trees(
     for tree in range(len(seeds)):
         work.state[0] = seeds[tree]
         draw(bootstrap, work.state, work.drawn)
-        n_rows, total = _fill_root(ranked.y, ranked.binary, work)
+        n_rows, total = _fill_root(ranked.units, work)
         for k in range(len(trees.categorical)):
             j, start = trees.categorical[k, 0], trees.categorical[k, 1]
             for row in work.rows[0][:n_rows]:

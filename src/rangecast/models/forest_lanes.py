@@ -4,7 +4,7 @@ Numba vectorises long loops, but most nodes of a tree hold a handful of rows. `L
 portable vectors, which it turns into the instructions of the machine at hand. No operation
 reorders floating-point arithmetic, so every machine gives the same result.
 
-The operators + - * / >> & < <= > >= == work lane by lane, and a plain number on either side takes
+The operators + - * / & < <= > >= == work lane by lane, and a plain number on either side takes
 the type of the lanes. All of this can be called only from inside a kernel.
 """
 
@@ -68,14 +68,14 @@ def load(_: Any, array: Any, start: Any) -> Any:
 
 
 @_intrinsic
-def clear(_: Any, array: Any, start: Any) -> Any:
-    """Write `WIDTH` zeros to a contiguous array."""
+def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """Write lanes, or one number `WIDTH` times, to a contiguous array."""
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> None:
-        zeros = context.get_value_type(Lanes(array.dtype))(None)
-        builder.store(zeros, _address(context, builder, array, args), align=1)
+        items = _broadcast(context, builder, args[2], lanes, Lanes(array.dtype))
+        builder.store(items, _address(context, builder, array, args), align=1)
 
-    return types.none(array, types.intp), build
+    return types.none(array, types.intp, lanes), build
 
 
 @_intrinsic
@@ -98,18 +98,31 @@ def positions(_: Any) -> Any:
     return Lanes(types.int32)(), build
 
 
-def _conversion(dtype: Any, instruction: str) -> Any:
-    def convert(_: Any, lanes: Any) -> Any:
+@_intrinsic
+def as_float32(_: Any, lanes: Any) -> Any:
+    """Convert integers."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sitofp(args[0], context.get_value_type(signature.return_type))
+
+    return Lanes(types.float32)(lanes), build
+
+
+def _half(high: bool) -> Any:
+    def half(_: Any, lanes: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return getattr(builder, instruction)(args[0], context.get_value_type(Lanes(dtype)))
+            shift = args[0].type([lanes.dtype.bitwidth // 2] * WIDTH)
+            part = builder.ashr(args[0] if high else builder.shl(args[0], shift), shift)
+            return builder.trunc(part, context.get_value_type(signature.return_type))
 
-        return Lanes(dtype)(lanes), build
+        return Lanes(types.int32)(lanes), build
 
-    return _intrinsic(convert)
+    return _intrinsic(half)
 
 
-as_int32 = _conversion(types.int32, "trunc")
-as_float32 = _conversion(types.float32, "sitofp")
+# The signed halves of int32 or int64 lanes, as int32.
+low_half = _half(high=False)
+high_half = _half(high=True)
 
 
 @_intrinsic
@@ -164,6 +177,7 @@ def _reduction(name: str) -> Any:
     return _intrinsic(reduce)
 
 
+add_up = _reduction("add")  # For integers only.
 # Floats are compared by their bits, which is quicker, and right unless two negative ones differ.
 largest = _reduction("smax")
 smallest = _reduction("smin")
@@ -207,7 +221,6 @@ _define(operator.add, "add", "fadd")
 _define(operator.sub, "sub", "fsub")
 _define(operator.mul, "mul", "fmul")
 _define(operator.truediv, "", "fdiv")
-_define(operator.rshift, "ashr", "")
 _define(operator.and_, "and_", "")
 for _operation, _sign in (
     (operator.lt, "<"),

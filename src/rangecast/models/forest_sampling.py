@@ -6,7 +6,7 @@ import numpy as np
 
 from rangecast.arrays import Array, Floats, Indices
 from rangecast.errors import InputError
-from rangecast.kernels import kernel, random_share
+from rangecast.kernels import kernel, random_bits
 
 MOST_DRAWS = 2**24
 """Splits are scored in float32, which counts exactly up to here."""
@@ -35,10 +35,10 @@ class Bootstrap(NamedTuple):
         used = weights[rows]
         repeats = used.max() <= MOST_DRAWS and used.mean() <= MOST_REPEATS and not (used % 1).any()
         size = min(int(weights[one].sum()) if repeats else len(one) for one in strata)
-        if size * len(strata) > MOST_DRAWS:
+        if max(size * len(strata), len(rows)) > MOST_DRAWS:
             raise InputError(
-                f"Each tree would draw {size * len(strata):,} rows; the limit is {MOST_DRAWS:,}. "
-                "Fit the forest on a sample of the rows."
+                f"A forest takes at most {MOST_DRAWS:,} rows, counting repeats, but there are "
+                f"{max(size * len(strata), len(rows)):,}. Fit it on a sample of them."
             )
         bounds = np.cumsum([0, *map(len, strata)], dtype=np.int64)
         cumulative = np.empty(len(rows) if np.ptp(used) else 0)
@@ -63,11 +63,11 @@ def draw(bootstrap: Bootstrap, state: Array, drawn: Array) -> None:
         start, length = bounds[stratum], bounds[stratum + 1] - bounds[stratum]
         out = drawn[filled:]
         for i in range(sizes[stratum]):
-            share = random_share(state)
-            place = np.uint32(start + int(share * length))
+            bits = random_bits(state) >> np.uint64(24)
+            place = np.uint32(start + np.int64((bits * np.uint64(length)) >> np.uint64(40)))
             if len(cumulative):
                 place = guide[place]
-                while cumulative[place] <= share:
+                while cumulative[place] <= bits * 2.0**-40:
                     place = np.uint32(place + 1)
             out[i] = rows[place]
         filled += sizes[stratum]

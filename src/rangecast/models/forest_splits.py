@@ -1,9 +1,9 @@
 """The best split of one node on one predictor, found exactly and without sorting.
 
 A row's *key* is the rank of its value among the predictor's distinct values. Its *tally* is one
-int64 that holds how often it was drawn (low half) and its response summed over those draws (high
-half), so that one addition adds both. For a 0/1 response the fall in Gini impurity is twice the
-fall in squared error, so one gain serves both kinds of forest.
+integer that holds how often it was drawn (low half) and its response summed over those draws (high
+half), so that one addition adds both. A node's *total* is the same in an int64. For a 0/1 response
+the fall in Gini impurity is twice the fall in squared error, so one gain serves both forests.
 """
 
 from typing import Any, NamedTuple
@@ -15,16 +15,17 @@ from rangecast.kernels import kernel
 from rangecast.models.forest_lanes import (
     WIDTH,
     as_float32,
-    as_int32,
-    clear,
     count_bits,
+    high_half,
     largest,
     last,
     load,
+    low_half,
     positions,
     repeat,
     running_sum,
     smallest,
+    store,
     where,
 )
 
@@ -32,10 +33,10 @@ from rangecast.models.forest_lanes import (
 step = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 DRAWS = 2**32 - 1
-"""The mask for the number of draws in a tally."""
+"""The mask for the number of draws in an int64 tally."""
 NO_SPLIT = -1.0
 NO_KEY = 2**31 - 1
-FEW_ROWS = 48
+FEW_ROWS = 64
 """Up to here, comparing all pairs of rows is quicker than a histogram."""
 SPARSE = 4
 """With more bins than this for each row, it pays to close the gaps between keys."""
@@ -50,24 +51,24 @@ class Histogram(NamedTuple):
     before: Array
 
     @classmethod
-    def allocate(cls, n_rows: int, n_keys: int) -> "Histogram":
+    def allocate(cls, n_rows: int, n_keys: int, tally: np.dtype[Any]) -> "Histogram":
         """Make room for nodes of up to `n_rows` rows, with keys below `n_keys`."""
         n_words = n_keys // 64 + 1
         return cls(
             np.zeros(n_rows + WIDTH, np.int32),
-            np.zeros(min(n_keys, SPARSE * n_rows) + WIDTH, np.int64),
+            np.zeros(min(n_keys, SPARSE * n_rows) + WIDTH, tally),
             np.zeros(n_words, np.uint64),
             np.zeros(n_words, np.uint32),
         )
 
 
 @step
-def _gains(draws: Any, amounts: Any, total: int, min_leaf: int) -> Any:
-    """The fall in squared error, up to a factor, if these draws and amounts go left."""
+def _gains(tallies: Any, total: int, min_leaf: int) -> Any:
+    """The fall in squared error, up to a factor, for each of these tallies going left."""
     size = np.float32(total & DRAWS)
-    left = as_float32(draws)
+    left = as_float32(low_half(tallies))
     right = size - left
-    excess = as_float32(amounts) - left * (np.float32(total >> 32) / size)
+    excess = as_float32(high_half(tallies)) - left * (np.float32(total >> 32) / size)
     allowed = (left >= min_leaf) & (right >= min_leaf)
     return where(allowed, excess * excess / (left * right), NO_SPLIT)
 
@@ -79,12 +80,10 @@ def _cut_by_pairs(keys: Array, tallies: Array, total: int, min_leaf: int) -> tup
     for start in range(0, len(tallies), WIDTH):
         # A stale key past the last row either repeats a real split or gives none.
         cuts = load(keys, start)
-        draws = amounts = repeat(np.int32(0))
+        left = repeat(tallies.dtype.type(0))
         for i in range(len(tallies)):
-            left = cuts >= keys[i]
-            draws = where(left, draws + tallies[i], draws)
-            amounts = where(left, amounts + (tallies[i] >> 32), amounts)
-        gains = _gains(draws, amounts, total, min_leaf)
+            left = left + where(cuts >= keys[i], repeat(tallies[i]), 0)
+        gains = _gains(left, total, min_leaf)
         best_keys = where(gains == best, where(cuts < best_keys, cuts, best_keys), best_keys)
         best_keys = where(gains > best, cuts, best_keys)
         best = where(gains > best, gains, best)
@@ -136,13 +135,11 @@ def _cut_by_histogram(
         sums[np.uint32(bins[i])] += tallies[i]
 
     best = repeat(np.float32(NO_SPLIT))
-    best_bins = draws = amounts = repeat(np.int32(0))
+    best_bins, left = repeat(np.int32(0)), repeat(tallies.dtype.type(0))
     for start in range(0, n_bins, WIDTH):
-        both = load(sums, start)
-        clear(sums, start)
-        draws = last(draws) + running_sum(as_int32(both))
-        amounts = last(amounts) + running_sum(as_int32(both >> 32))
-        gains = _gains(draws, amounts, total, min_leaf)
+        left = last(left) + running_sum(load(sums, start))
+        store(sums, start, 0)
+        gains = _gains(left, total, min_leaf)
         best_bins = where(gains > best, positions() + start, best_bins)
         best = where(gains > best, gains, best)
     gain = largest(best)
