@@ -10,8 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-# The palette of Okabe & Ito, which colour-blind readers can tell apart.
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000", "#999999")
+# The palette of Okabe & Ito, which colour-blind readers can tell apart, and two more.
+COLOURS = (
+    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000", "#999999"),
+    *("#882255", "#C9BD1F"),
+)
 _MARKERS = "os^DvPX"
 _STYLE: Any = {
     "font.size": 9,

@@ -97,7 +97,7 @@ class TransferPage:
             pictures["partial_dependence"] = Picture(
                 draw.curve_figure(self.curves, models, "partial_dependence", quantity),
                 "Partial dependence: the mean prediction over a sample of real sites as one "
-                "predictor is varied. A jagged curve has seldom a basis in biology.",
+                "predictor is varied. A jagged curve seldom has a basis in biology.",
             )
         return pictures
 
