@@ -26,7 +26,7 @@ def indicators(sites, depth):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_derivatives_are_exact(sites, name, depth):
     family = FAMILIES[name]
-    tree, order = Tree.of(read_levels(sites[LEVELS[:depth]], slice(None), family))
+    tree, order = Tree.of(read_levels(sites[LEVELS[:depth]], np.arange(600), family))
     sites = sites.iloc[order]
     design = np.column_stack([np.ones(600), sites.a, sites.b])
     response = Response.of(family, sites[RESPONSES[name]], np.sqrt(sites.area))
@@ -123,12 +123,19 @@ def test_one_count_a_group_models_overdispersion():
     assert "overdispersion" in model.notes_[0]
 
 
-@pytest.mark.parametrize("model", [GLMM("a"), GLMMRegressor("a")])
-def test_groups_that_decide_the_response_are_noted(sites, model):
-    groups = sites.region * 5 + sites.basin
-    model.fit(sites[["a"]], groups % 2, groups=groups)
+def test_an_amount_that_is_constant_within_groups_is_noted(sites):
+    model = GLMMRegressor("a").fit(sites[["a"]], sites.region % 2, groups=sites.region)
     assert np.isfinite(model.summary()).all(axis=None)
-    assert "all but decides the response" in model.notes_[0]
+    assert "nothing is left to explain within the groups of region" in model.notes_[0]
+
+
+@pytest.mark.parametrize("terms", ["select", "linear"])
+def test_a_level_whose_sd_runs_away_is_left_out(sites, terms):
+    sites = pd.concat([sites.assign(plot=range(600)), sites[:40].assign(plot=range(40))])
+    X, y = sites[["a", "b"]], sites.present
+    model = GLMM(terms).fit(X, y, groups=sites[["region", "plot"]])
+    assert_allclose(model.summary(), GLMM(terms).fit(X, y, groups=sites.region).summary())
+    assert model.notes_[0].startswith("plot has groups too small or too uniform")
 
 
 def test_a_missing_group_is_refused(sites):

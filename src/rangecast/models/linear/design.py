@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
+from functools import lru_cache
+from itertools import compress, product
+from operator import not_
 
 import numpy as np
 
@@ -36,13 +38,16 @@ class Part:
     centred: bool = False
 
 
+Parts = tuple[Part, ...]
+
+
 @dataclass(frozen=True)
 class Column:
     """A product of parts. The intercept has no parts and no term."""
 
     name: str
     term: Term | None
-    parts: tuple[Part, ...]
+    parts: Parts
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,13 @@ class Design:
                 name = _column_name(term, parts, scalings, predictors)
                 columns.append(Column(name, term, tuple(sorted(parts))))
         return cls(scalings, _centre(columns))
+
+    def positions(self) -> dict[Term | None, list[int]]:
+        """The columns of each term."""
+        positions: dict[Term | None, list[int]] = {}
+        for j, column in enumerate(self.columns):
+            positions.setdefault(column.term, []).append(j)
+        return positions
 
     def keep(self, kept: Mask) -> "Design":
         """The design with only some of its columns."""
@@ -193,7 +205,7 @@ def _learn_scaling(variable: Variable, X: Floats, weights: Floats) -> Scaling:
 
 
 def _column_name(
-    term: Term, parts: tuple[Part, ...], scalings: tuple[Scaling, ...], predictors: Predictors
+    term: Term, parts: Parts, scalings: tuple[Scaling, ...], predictors: Predictors
 ) -> str:
     labels = {}
     for variable, part in zip(term.variables, parts, strict=True):
@@ -207,15 +219,19 @@ def _column_name(
     return name[1:-1]
 
 
-def _raw(parts: tuple[Part, ...]) -> tuple[Part, ...]:
+@lru_cache(maxsize=MOST_COLUMNS)
+def _raw(parts: Parts) -> Parts:
     return tuple(Part(part.scaling, part.level) for part in parts)
 
 
-def _expansion(parts: tuple[Part, ...]) -> Iterator[tuple[tuple[Part, ...], tuple[Part, ...]]]:
+@lru_cache(maxsize=MOST_COLUMNS)
+def _expansion(parts: Parts) -> tuple[tuple[Parts, Parts], ...]:
     """Multiply out: each raw product, with the parts that gave their mean to it instead."""
-    for flags in product(*[(True, False) if part.centred else (True,) for part in parts]):
-        pairs = list(zip(parts, flags, strict=True))
-        yield _raw(tuple(p for p, kept in pairs if kept)), tuple(p for p, kept in pairs if not kept)
+    choices = product(*[(True, False) if part.centred else (True,) for part in parts])
+    return tuple(
+        (_raw(tuple(compress(parts, kept))), tuple(compress(parts, map(not_, kept))))
+        for kept in choices
+    )
 
 
 def _centre(columns: list[Column]) -> tuple[Column, ...]:

@@ -10,7 +10,7 @@ from rangecast.errors import InputError, listed
 from rangecast.models.linear.design import Design, independent_columns
 from rangecast.models.linear.families import GAUSSIAN, Response
 from rangecast.models.linear.groups import Tree
-from rangecast.models.linear.irls import Solution, diverging, fit_glm, unbounded
+from rangecast.models.linear.irls import Solution, diverging, fit_glm, has_maximum, unbounded
 from rangecast.models.linear.laplace import Laplace
 from rangecast.models.linear.products import add_cross
 from rangecast.models.linear.terms import Formula, Term, required_sign
@@ -69,21 +69,18 @@ class Fit:
         """The AIC or the BIC."""
         return self.cost(criterion) * self.n_parameters - 2 * self.solution.loglik
 
-    def columns_of(self, term: Term) -> list[int]:
-        """The positions of a term's columns."""
-        return [j for j, column in enumerate(self.design.columns) if column.term == term]
-
     def without(self, term: Term, start: Floats) -> "Fit":
         """Refit without a term that no other contains, from a guess at all the parameters."""
-        gone = self.columns_of(term)
-        columns = tuple(column for column in self.design.columns if column.term != term)
+        gone = self.design.positions()[term]
+        kept = [j for j in range(len(self.ridge)) if j not in gone]
+        columns = tuple(self.design.columns[j] for j in kept)
         smaller = replace(
             self,
             formula=self.formula.without(term),
             design=replace(self.design, columns=columns),
-            matrix=np.delete(self.matrix.T, gone, axis=0).T,
-            ridge=np.delete(self.ridge, gone),
-            bounds=np.delete(self.bounds, gone, axis=1),
+            matrix=self.matrix.T[kept].T,
+            ridge=self.ridge[kept],
+            bounds=self.bounds[:, kept],
         )
         refit = smaller.solved(np.delete(start, gone))
         if refit.solution.optimum.converged:
@@ -134,7 +131,14 @@ def fit_formula(problem: Problem, formula: Formula) -> Fit:
     strength /= 1.0 if response.family == GAUSSIAN else PRIOR_SD**2
     while True:
         penalty = np.diag(shrunk * strength)
-        glm = fit_glm(matrix, response, None, penalty, bounds)
+        start = None
+        if problem.tree is not None:
+            # A mixed model needs the GLM only as a start and as a test for separation.
+            glm = fit_glm(matrix, response, None, penalty, bounds, tolerance=1e-3)
+            if has_maximum(matrix, response, glm):
+                break
+            start = glm.optimum.point
+        glm = fit_glm(matrix, response, start, penalty, bounds)
         loose = diverging(matrix, response, glm, penalty) & ~shrunk
         if not loose.any():
             break

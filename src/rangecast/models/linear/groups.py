@@ -55,7 +55,7 @@ class Tree:
         return cls(starts, ancestors, parents, depths), order
 
 
-def read_levels(groups: Any, rows: Indices | slice, family: int) -> list[Level]:
+def read_levels(groups: Any, rows: Indices, family: int) -> list[Level]:
     """Read the chosen rows of `groups`, outermost level first."""
     levels: list[Level] = []
     for name, values in _columns(groups):

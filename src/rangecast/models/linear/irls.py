@@ -39,6 +39,7 @@ def fit_glm(
     start: Floats | None = None,
     penalty: Floats | None = None,
     bounds: Floats | None = None,
+    tolerance: float = 2e-11,
 ) -> Solution:
     """Maximise the log-likelihood minus `b @ penalty @ b / (2 * dispersion)`.
 
@@ -53,6 +54,8 @@ def fit_glm(
     penalty : array of shape (n_columns, n_columns), optional
     bounds : array of shape (2, n_columns), optional
         The lower and upper limits of the coefficients.
+    tolerance : float
+        The gain at which to stop, for each unit of weight and of the response's variance.
     """
     columns = np.ascontiguousarray(design.T)
     size = len(columns)
@@ -65,7 +68,7 @@ def fit_glm(
     def evaluate(point: Floats) -> Evaluation:
         return _evaluate(response.family, columns, response.y, response.weights, ridge, point)
 
-    tolerance = 2e-11 * response.total_weight * response.variance
+    tolerance *= response.total_weight * response.variance
     optimum = maximise(evaluate, start, unbounded(size) if bounds is None else bounds, tolerance)
     value, dispersion = response.profile(optimum.value, response.total_weight)
     if response.family == GAUSSIAN:
@@ -90,6 +93,17 @@ def expected_information(
     return _evaluate(CLOGLOG, columns, expected, response.weights, penalty, point)[2]
 
 
+def has_maximum(design: Floats, response: Response, solution: Solution) -> bool:
+    """Whether the last step, even of a rough fit, was short enough to rule out separation.
+
+    It is if no row's score would change its sign: the scores then balance with none at 0.
+    """
+    if response.family == GAUSSIAN:
+        return True
+    longest = np.abs(combine(np.ascontiguousarray(design.T), solution.optimum.step)).max()
+    return solution.optimum.converged and longest < (0.01 if response.family == CLOGLOG else 0.5)
+
+
 def diverging(design: Floats, response: Response, solution: Solution, penalty: Floats) -> Mask:
     """Mark the coefficients that separation sends to infinity.
 
@@ -98,7 +112,7 @@ def diverging(design: Floats, response: Response, solution: Solution, penalty: F
     """
     columns, optimum = np.ascontiguousarray(design.T), solution.optimum
     step = np.zeros(len(columns))
-    if response.family == GAUSSIAN or np.abs(combine(columns, optimum.step)).max() < 0.01:
+    if has_maximum(design, response, solution):
         return step > 0
     _, gradient, information = _evaluate(
         response.family, columns, response.y, response.weights, penalty, optimum.point

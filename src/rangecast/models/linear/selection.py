@@ -86,9 +86,10 @@ def _removable(fit: Fit) -> list[Term]:
 def _best_removal(fit: Fit, criterion: str, step: int) -> tuple[Fit | None, list[Trial]]:
     optimum, rows = fit.solution.optimum, fit.problem.n_rows
     covariance, current = optimum.covariance(), _score(fit, criterion)
+    positions = fit.design.positions()
     losses, savings, starts, scores = {}, {}, {}, {}
     for term in _removable(fit):
-        own = fit.columns_of(term)
+        own = positions[term]
         pull = solve(covariance[own][:, own], optimum.point[own])
         # This turns a Gaussian model's Wald statistic into its likelihood ratio.
         losses[term] = rows * math.log1p(float(optimum.point[own] @ pull) / rows)
@@ -134,10 +135,8 @@ def _affordable(problem: Problem, full: Formula) -> tuple[Formula, list[str]]:
     matrix = design.matrix(problem.X)
     matrix -= shares @ matrix
     explained = ((shares * response.y) @ matrix) ** 2 / np.maximum(shares @ matrix**2, 1e-12)
-    own = {
-        term: [j for j, column in enumerate(design.columns) if column.term == term]
-        for term in full.terms
-    }
+    positions = design.positions()
+    own = {term: positions[term] for term in full.terms}
     kept = {term for term in own if term.variables[0].predictor in problem.shapes}
     for term in sorted(own, key=lambda term: -explained[own[term]].mean()):
         wider = kept | {term, Term(term.variables[:1], "")}
