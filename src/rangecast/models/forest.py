@@ -2,19 +2,19 @@
 
 import zlib
 from collections.abc import Sequence
+from functools import partial
 from math import isqrt
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
-from rangecast.arrays import Array, Floats
+from rangecast.arrays import Floats
 from rangecast.errors import InputError
 from rangecast.models.base import Classifier, Model, Regressor, Training
 from rangecast.models.forest_growth import Limits, Ranked, grow, most_nodes
 from rangecast.models.forest_prediction import BLOCK, Trees, average, average_out_of_bag
-from rangecast.models.forest_sampling import MOST_DRAWS, Bootstrap, category_means
+from rangecast.models.forest_sampling import MOST_DRAWS, Bootstrap
 from rangecast.parallel import spread
 from rangecast.settings import check_choice, check_number
 
@@ -78,17 +78,10 @@ class _Forest(Model):
         random = check_random_state(self.random_state)
         seeds = random.randint(2**64, size=self.n_estimators, dtype=np.uint64)
 
-        def grow_batch(batch: Array) -> Trees:
-            orders = _order_categories(ranked, n_categories, merged_bootstrap, batch)
-            return grow(ranked, merged_bootstrap, limits, batch, *orders)
-
+        grow_batch = partial(grow, ranked, merged_bootstrap, limits)
         size = max(1, NODES_A_BATCH // most_nodes(ranked, bootstrap))
         batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
-        grown = spread(grow_batch, batches, self._jobs())
-        self.trees_ = tuple(
-            parts[0] if name == "categorical" else np.concatenate(parts)
-            for name, parts in zip(Trees._fields, zip(*grown, strict=True), strict=True)
-        )
+        self.trees_ = tuple(Trees.join(spread(grow_batch, batches, self._jobs()), len(seeds)))
         self.max_features_ = limits.max_features
         self.seeds_ = seeds
         self.bootstrap_ = tuple(bootstrap)
@@ -246,23 +239,6 @@ class RandomForestRegressor(_Forest, Regressor):
 
     def _default_features(self, n_varying: int) -> int:
         return n_varying // 3
-
-
-def _order_categories(
-    ranked: Ranked, n_categories: list[int], bootstrap: Bootstrap, seeds: Array
-) -> tuple[Array, Array]:
-    """Rank categories by their mean response, giving the last two fields of `Trees`.
-
-    Each tree goes by its own draws. One order for all would leak into out-of-bag predictions.
-    """
-    categorical, ranks, start = [], [np.empty((len(seeds), 0))], 0
-    for j, count in enumerate(n_categories):
-        if count:
-            means = category_means(bootstrap, seeds, ranked.keys[j], count, ranked.y)
-            ranks.append(rankdata(means, method="dense", axis=1) - 1)
-            categorical.append((j, start))
-            start += count + 1
-    return np.array(categorical, np.int64).reshape(-1, 2), np.hstack(ranks).astype(np.int32, "C")
 
 
 def _fingerprint(X: Floats) -> tuple[int, int]:

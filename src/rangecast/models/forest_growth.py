@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import rankdata
 
 from rangecast.arrays import Array, Floats
 from rangecast.kernels import kernel, random_below
@@ -20,7 +21,7 @@ from rangecast.models.forest_lanes import (
     where,
 )
 from rangecast.models.forest_prediction import Trees
-from rangecast.models.forest_sampling import Bootstrap, draw
+from rangecast.models.forest_sampling import Bootstrap, category_means, draw
 from rangecast.models.forest_splits import DRAWS, NO_KEY, NO_SPLIT, Histogram, best_cut, step
 
 
@@ -28,13 +29,14 @@ class Ranked(NamedTuple):
     """Distinct training rows, with each value replaced by its rank (its key).
 
     Predictor `j` of row `i` has the value `values[starts[j] + keys[j, i]]`. The keys of a category
-    are its codes until a tree puts its own ranks there. `varying` lists the predictors to try.
+    are its codes until a tree puts its own order there. `varying` lists the predictors to try.
     `units` are the tallies of one draw; unless `y` is binary, each node fills in their amounts.
     """
 
     keys: Array
     values: Floats
     starts: Array
+    n_categories: Array
     varying: Array
     y: Floats
     units: Array
@@ -47,17 +49,21 @@ class Ranked(NamedTuple):
         values = []
         for j, count in enumerate(n_categories):
             if count:
-                distinct, keys[j] = np.arange(count + 1.0), X[:, j]
+                distinct, keys[j] = np.zeros(count + 1), X[:, j]
             else:
                 distinct, keys[j] = np.unique(X[:, j], return_inverse=True)
             values.append(distinct)
         starts = np.cumsum([0, *map(len, values)], dtype=np.int64)
         varying = np.flatnonzero(np.ptp(keys, axis=1)).astype(np.uint32)
         binary = bool(((y == 0) | (y == 1)).all())
-        # Narrow tallies are quicker, where their halves cannot overflow.
-        tally, half = (np.int32, 16) if binary and n_draws < 2**15 else (np.int64, 32)
+        # Narrow integers are quicker. They go together, so that there are two kernels, not four.
+        narrow = binary and n_draws < 2**15 and np.diff(starts).max() <= 2**16
+        key, tally, half = (np.uint16, np.int32, 16) if narrow else (np.int32, np.int64, 32)
         units = 1 + ((binary & (y == 1)).astype(tally) << half)
-        return cls(keys, np.concatenate(values), starts, varying, y, units, binary)
+        counts = np.array(n_categories, np.int64)
+        return cls(
+            keys.astype(key), np.concatenate(values), starts, counts, varying, y, units, binary
+        )
 
 
 class Limits(NamedTuple):
@@ -96,15 +102,8 @@ def most_nodes(ranked: Ranked, bootstrap: Bootstrap) -> int:
     return 2 * min(len(ranked.y), int(bootstrap.sizes.sum()))
 
 
-def grow(
-    ranked: Ranked,
-    bootstrap: Bootstrap,
-    limits: Limits,
-    seeds: Array,
-    categorical: Array,
-    category_ranks: Array,
-) -> Trees:
-    """Grow a tree for each seed. `categorical` and `category_ranks` are as in `Trees`."""
+def grow(ranked: Ranked, bootstrap: Bootstrap, limits: Limits, seeds: Array) -> Trees:
+    """Grow a tree for each seed. The arrays of nodes have unused room at their ends."""
     n_nodes = most_nodes(ranked, bootstrap)
     n_rows = n_nodes // 2
     work = _Workspace(
@@ -125,19 +124,30 @@ def grow(
         np.empty(room, np.uint16),
         np.empty(room, np.uint32),
         np.empty(room),
-        categorical,
-        category_ranks,
+        *_mean_responses(ranked, bootstrap, seeds),
     )
-    codes = ranked.keys
-    if len(categorical):
-        ranked = ranked._replace(keys=codes.copy())
-    _grow_trees(ranked, codes, bootstrap, limits, seeds, work, trees)
-    used = trees.sizes.sum()
-    return trees._replace(
-        predictor=trees.predictor[:used].copy(),
-        child=trees.child[:used].copy(),
-        value=trees.value[:used].copy(),
-    )
+    codes, ranks = ranked.keys, np.zeros(trees.category_means.shape, np.uint32)
+    if len(trees.categorical):
+        ranked = ranked._replace(keys=codes.copy(), values=ranked.values.copy())
+    for j, start in trees.categorical:
+        span = slice(start, start + ranked.n_categories[j] + 1)
+        ranks[:, span] = rankdata(trees.category_means[:, span], method="dense", axis=1) - 1
+    _grow_trees(ranked, codes, ranks, bootstrap, limits, seeds, work, trees)
+    return trees
+
+
+def _mean_responses(ranked: Ranked, bootstrap: Bootstrap, seeds: Array) -> tuple[Array, Floats]:
+    """The last two fields of `Trees`.
+
+    Each tree goes by its own draws. One order for all would leak into out-of-bag predictions.
+    """
+    categorical, means, start = [], [np.empty((len(seeds), 0))], 0
+    for j in np.flatnonzero(ranked.n_categories):
+        count = ranked.n_categories[j]
+        means.append(category_means(bootstrap, seeds, ranked.keys[j], count, ranked.y))
+        categorical.append((j, start))
+        start += count + 1
+    return np.array(categorical, np.int64).reshape(-1, 2), np.hstack(means)
 
 
 @step
@@ -196,7 +206,7 @@ def _choose_split(
     Returns the best predictor or -1, its cut, and which row of `work.keys` holds its keys.
     """
     candidates = work.candidates
-    best_gain, best, cut, spare = np.float32(NO_SPLIT), -1, 0, 0
+    best_gain, best, cut, spare = NO_SPLIT, -1, 0, 0
     for tried in range(len(candidates)):
         if (tried >= limits.max_features) & (best >= 0):
             break
@@ -209,11 +219,8 @@ def _choose_split(
             for i in range(8):
                 keys[np.uint64(start + i)] = column[rows[np.uint64(start + i)]]
         gain, key = best_cut(keys, tallies, total, limits.min_leaf, work.histogram)
-        better = gain > best_gain
-        best_gain = max(best_gain, gain)
-        best += better * (j - best)
-        cut += better * (key - cut)
-        spare ^= better
+        if gain > best_gain:
+            best_gain, best, cut, spare = gain, j, key, spare ^ 1
     return best, cut, spare ^ 1
 
 
@@ -320,6 +327,7 @@ def _grow_tree(
 def _grow_trees(
     ranked: Ranked,
     codes: Array,
+    ranks: Array,
     bootstrap: Bootstrap,
     limits: Limits,
     seeds: Array,
@@ -334,7 +342,10 @@ def _grow_trees(
         for k in range(len(trees.categorical)):
             j, start = trees.categorical[k, 0], trees.categorical[k, 1]
             for row in work.rows[0][:n_rows]:
-                ranked.keys[j, row] = trees.category_ranks[tree, start + codes[j, row] + 1]
+                ranked.keys[j, row] = ranks[tree, start + codes[j, row] + 1]
+            for column in range(start, start + ranked.n_categories[j] + 1):
+                place = ranked.starts[j] + ranks[tree, column]
+                ranked.values[place] = trees.category_means[tree, column]
         for k in range(len(ranked.varying)):
             work.candidates[k] = ranked.varying[k]
         predictor, child, value = trees.predictor[used:], trees.child[used:], trees.value[used:]

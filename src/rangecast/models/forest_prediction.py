@@ -1,5 +1,6 @@
 """How trees are stored, and how rows find their leaves."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from rangecast.kernels import kernel
 from rangecast.models.forest_sampling import Bootstrap, draw
 from rangecast.models.forest_splits import step
 
-BLOCK = 4096
+BLOCK = 8192
 """The rows that pass through a tree together: enough to repay fetching it, and still in cache."""
 STRIDE = 4
 """The levels that rows descend before those at a leaf are set aside."""
@@ -26,8 +27,8 @@ class Trees(NamedTuple):
         A row goes to the node `child`, or to the one after it if its `predictor` exceeds `value`.
         A leaf is its own child, its `predictor` is one past the last, and `value` is its mean.
     categorical : int64 array of shape (n_categorical, 2)
-        Each categorical predictor, and its first column in `category_ranks`.
-    category_ranks : int32 array of shape (n_trees, n_columns)
+        Each categorical predictor, and its first column in `category_means`.
+    category_means : float64 array of shape (n_trees, n_columns)
         The number that a tree compares in place of a category: first for an unseen one, then for
         each code in turn.
     """
@@ -37,7 +38,29 @@ class Trees(NamedTuple):
     child: Array
     value: Floats
     categorical: Array
-    category_ranks: Array
+    category_means: Floats
+
+    @classmethod
+    def join(cls, batches: Iterable["Trees"], n_trees: int) -> "Trees":
+        """Join batches as they arrive, so that the nodes are never in memory twice."""
+        nodes: list[Array] = [np.empty(0, kind) for kind in (np.uint16, np.uint32, np.float64)]
+        sizes, means, used, done = [], [], 0, 0
+        for batch in batches:
+            stop, done = used + int(batch.sizes.sum()), done + len(batch.sizes)
+            for k, part in enumerate((batch.predictor, batch.child, batch.value)):
+                if stop > len(nodes[k]):
+                    # The trees so far foretell the size of the rest.
+                    larger = np.empty(int(1.05 * stop * n_trees / done), part.dtype)
+                    larger[:used] = nodes[k][:used]
+                    nodes[k] = larger
+                nodes[k][used:stop] = part[: stop - used]
+            sizes.append(batch.sizes)
+            means.append(batch.category_means)
+            used = stop
+        predictor, child, value = (array[:used] for array in nodes)
+        return cls(
+            np.concatenate(sizes), predictor, child, value, batch.categorical, np.vstack(means)
+        )
 
 
 def average(trees: Trees, X: Floats) -> Floats:
@@ -62,7 +85,7 @@ def _padded(X: Floats) -> Floats:
 
 
 def _codes(trees: Trees, X: Floats) -> Array:
-    """For each categorical predictor, each row's column in `category_ranks`."""
+    """For each categorical predictor, each row's column in `category_means`."""
     columns, starts = trees.categorical.T
     return np.ascontiguousarray((X[:, columns] + starts + 1).T, dtype=np.uint32)
 
@@ -86,7 +109,7 @@ def _add_tree(
     for k in range(len(codes)):
         j = trees.categorical[k, 0]
         for row in rows:
-            table[row, j] = trees.category_ranks[tree, codes[k, row]]
+            table[row, j] = trees.category_means[tree, codes[k, row]]
     n_rows = len(rows)
     for i in range(n_rows):
         nodes[i] = 0
