@@ -1,0 +1,174 @@
+"""Applying rule sets to rows: each row takes the conclusion of the first rule that applies."""
+
+import numpy as np
+
+from rangecast.arrays import Array, Floats, Indices, Mask
+from rangecast.kernels import kernel
+from rangecast.models.garp.bitsets import (
+    BLOCK,
+    WORDS,
+    count_half,
+    count_word,
+    set_difference,
+    set_union,
+)
+from rangecast.models.garp.rules import (
+    BYTE,
+    CONCLUSION,
+    MATCHED,
+    OPEN,
+    PRESENT,
+    SETS_A_LAYER,
+    accumulate,
+    add_row,
+    below,
+    clear_sets,
+    index_layer,
+    inner_kernel,
+    match,
+)
+from rangecast.models.garp.scale import fill_edges, fill_levels
+
+ONE = np.uint64(1)
+
+
+@kernel(_nrt=False)
+def apply_rules(rules: Array, sets: Array, levels: Array, terms: Array, deciding: Array) -> None:
+    """Take the rows that some rule decides out of OPEN, and put the present ones in PRESENT.
+
+    Unless `deciding` is empty, it gets the position of the rule that decided each row.
+    """
+    clear_sets(sets, PRESENT, 1)
+    for rule in range(len(rules)):
+        match(rules, rule, sets, levels, terms)
+        set_difference(sets, OPEN, OPEN, MATCHED)
+        if rules[rule, CONCLUSION]:
+            set_union(sets, PRESENT, PRESENT, MATCHED)
+        if len(deciding):
+            for word in range(WORDS):
+                rows = sets[MATCHED, word]
+                while rows:
+                    deciding[64 * word + count_word(~rows & (rows - ONE))] = rule
+                    rows &= rows - ONE
+        if count_half(sets, OPEN, 0) + count_half(sets, OPEN, 1) == 0:
+            return
+
+
+@kernel(_nrt=False)
+def count_outcomes(sets: Array, per_class: int, confusion: Indices) -> None:
+    """Count a decided sample: presences and the others, by present, absent and undecided."""
+    for label in range(2):
+        present, undecided = count_half(sets, PRESENT, label), count_half(sets, OPEN, label)
+        confusion[1 - label, 0] = present
+        confusion[1 - label, 1] = per_class - present - undecided
+        confusion[1 - label, 2] = undecided
+
+
+@inner_kernel
+def _index_categories(codes: Floats, sets: Array, start: int, found: Mask) -> None:
+    """Make the set of each category that the block holds. Code -1, the unseen one, comes first."""
+    for code in range(len(found)):
+        found[code] = False
+    for row in range(len(codes)):
+        code = int(codes[row]) + 1
+        if not found[code]:
+            found[code] = True
+            clear_sets(sets, start + code, 1)
+        add_row(sets, start + code, row)
+
+
+@inner_kernel
+def _index_category_levels(sets: Array, layer: int, start: int, found: Mask, own: Array) -> None:
+    """Make a categorical layer's sets for one model, whose levels of the categories are `own`."""
+    clear_sets(sets, below(layer, 0), SETS_A_LAYER)
+    for code in range(len(found)):
+        if found[code]:
+            place = below(layer, 1) + (own[code - 1] if code else 0)
+            set_union(sets, place, place, start + code)
+    accumulate(sets, layer)
+
+
+@inner_kernel
+def _split_by_weight(weights: Floats, firsts: Indices, masks: Array) -> int:
+    """Cut a block into stretches of one weight within one word, and return their number."""
+    count = 0
+    for row in range(len(weights)):
+        if row % 64 == 0 or weights[row] != weights[row - 1]:
+            firsts[count], masks[count] = row, 0
+            count += 1
+        masks[count - 1] |= ONE << np.uint64(row & 63)
+    return count
+
+
+@inner_kernel
+def _add_votes(sets: Array, votes: Array) -> None:
+    for word in range(WORDS):
+        rows = sets[PRESENT, word]
+        if rows:
+            own = votes[64 * word : 64 * word + 64]
+            for bit in range(len(own)):
+                own[bit] += (rows >> np.uint64(bit)) & ONE
+
+
+@kernel()
+def project(
+    columns: Floats,
+    weights: Floats,
+    categorical: Mask,
+    models: tuple[Array, Indices, Floats, Array, Mask],
+    room: tuple[Array, Array, Array],
+    votes: Array,
+    deciding: Array,
+) -> Floats:
+    """Apply models to rows, and return each one's weight of rows present and undecided.
+
+    `models` holds all rules end to end, the place where each model's rules start, and each
+    model's knots, levels of categories and choice. A model adds to the row of `votes` that its
+    choice (0 or 1) names. `deciding` is as for `apply_rules`.
+    """
+    rules, starts, knots, category_levels, chosen = models
+    sets, levels, terms = room
+    n_layers, n_rows = columns.shape
+    n_codes = category_levels.shape[2] + 1
+    found = np.empty((category_levels.shape[1], n_codes), np.bool_)
+    edges = np.empty(BYTE + 1)
+    firsts, masks = np.empty(BLOCK, np.intp), np.empty(BLOCK, np.uint64)
+    totals = np.zeros((2, len(chosen)))
+    # Neighbouring models mostly share a layer's scale, and then its sets too.
+    rescaled = np.zeros((len(chosen), n_layers), np.bool_)
+    for model in range(len(chosen)):
+        for layer in range(n_layers):
+            for k in range(knots.shape[2]):
+                changed = model == 0 or knots[model, layer, k] != knots[model - 1, layer, k]
+                rescaled[model, layer] |= changed
+
+    for first in range(0, n_rows, BLOCK):
+        last = min(first + BLOCK, n_rows)
+        n_stretches = _split_by_weight(weights[first:last], firsts, masks)
+        for model in range(len(chosen)):
+            k = 0
+            for layer in range(n_layers):
+                if categorical[layer]:
+                    start = below(n_layers, k * n_codes)
+                    if model == 0:
+                        _index_categories(columns[layer][first:last], sets, start, found[k])
+                    _index_category_levels(sets, layer, start, found[k], category_levels[model, k])
+                    k += 1
+                elif rescaled[model, layer]:
+                    fill_edges(knots[model, layer], edges)
+                    fill_levels(columns[layer][first:last], edges, levels[layer])
+                    index_layer(sets, levels, layer)
+            clear_sets(sets, OPEN, 1)
+            for k in range(n_stretches):
+                sets[OPEN, firsts[k] >> 6] |= masks[k]
+            own = rules[starts[model] : starts[model + 1]]
+            apply_rules(own, sets, levels, terms, deciding[first:last])
+            _add_votes(sets, votes[int(chosen[model])][first:last])
+            present = undecided = 0.0
+            for k in range(n_stretches):
+                word, weight = firsts[k] >> 6, weights[first + firsts[k]]
+                present += weight * count_word(sets[PRESENT, word] & masks[k])
+                undecided += weight * count_word(sets[OPEN, word] & masks[k])
+            totals[0, model] += present
+            totals[1, model] += undecided
+    return totals

@@ -1,0 +1,91 @@
+"""The scale that turns each predictor into levels from 1 to 253.
+
+A continuous layer's scale is kept as knots, with the same number of equal steps between each two.
+A category's level is its share of presences in the run's sample, and 0 if it is not in the sample.
+"""
+
+import numpy as np
+
+from rangecast.arrays import Array, Floats, Indices, Mask
+from rangecast.kernels import kernel
+from rangecast.models.garp.rules import BYTE, inner_kernel
+
+TOP_LEVEL = 253
+PIECES = 21
+STEPS = (TOP_LEVEL - 1) // PIECES
+QUANTILE_ROWS = 256
+NARROW_PIECE = 1 / 128
+"""A share of the range. Equal steps would give the rows between two such quantiles two levels."""
+
+
+def learn_knots(columns: Floats, counted: Mask, rows: Indices, categorical: Mask) -> Floats:
+    """Each layer's knots: evenly spaced, or at quantiles if most rows would share a few levels.
+
+    `counted` marks the rows that set the scale, and `rows` lists the distinct ones in an order
+    that is as good as random. A categorical layer gets zeros.
+    """
+    picked = np.sort(columns.take(rows[:: -(-len(rows) // QUANTILE_ROWS)], axis=1))
+    first, last = int(counted.argmax()), len(counted) - int(counted[::-1].argmax())
+    # Background rows mostly come in one stretch, which needs no copy.
+    values = columns[:, first:last] if counted[first:last].all() else columns.compress(counted, 1)
+    knots = np.zeros((len(columns), PIECES + 1))
+    _place_knots(picked, values.min(axis=1), values.max(axis=1), categorical, knots)
+    return knots
+
+
+@kernel(_nrt=False)
+def _place_knots(
+    picked: Floats, lows: Floats, highs: Floats, categorical: Mask, knots: Floats
+) -> None:
+    for layer in range(len(knots)):
+        if categorical[layer]:
+            continue
+        values, own, low, high = picked[layer], knots[layer], lows[layer], highs[layer]
+        last = 0
+        for value in values:
+            last += value != values[last]
+            values[last] = value
+        own[0], own[PIECES] = low, high
+        narrow = 0
+        for piece in range(1, PIECES):
+            place = last * piece / PIECES
+            under, share = int(place), place % 1
+            own[piece] = values[under] * (1 - share) + values[min(under + 1, last)] * share
+            narrow += own[piece] - own[piece - 1] < (high - low) * NARROW_PIECE
+        if 2 * narrow < PIECES or last == 0:
+            for piece in range(1, PIECES):
+                own[piece] = low + (high / PIECES - low / PIECES) * piece
+
+
+@kernel(_nrt=False)
+def fill_edges(knots: Floats, edges: Floats) -> None:
+    """Write the lowest value of each level from 0 to 255, for one layer.
+
+    Edges are rounded to a tenth of a step or less, so that rules print short and exact.
+    """
+    edges[0] = edges[1] = -np.inf
+    for piece in range(PIECES):
+        step = knots[piece + 1] / STEPS - knots[piece] / STEPS
+        decimals = 1 - int(np.floor(np.log10(step))) if 1e-20 < step < 1e20 else 0
+        power = 10.0 ** abs(decimals)
+        for k in range(1, STEPS + 1):
+            edge = knots[piece] + step * k
+            if decimals > 0:
+                edge = np.rint(edge * power) / power
+            elif step >= 1:
+                edge = np.rint(edge / power) * power
+            level = 1 + piece * STEPS + k
+            edges[level] = max(edge, edges[level - 1])
+    for level in range(TOP_LEVEL + 1, BYTE + 1):
+        edges[level] = np.inf
+
+
+@inner_kernel
+def fill_levels(values: Floats, edges: Floats, levels: Array) -> None:
+    """Find each value's level by bisection, one step for all values at a time."""
+    for row in range(len(values)):
+        levels[row] = 128 * (values[row] >= edges[128])
+    for shift in range(6, -1, -1):
+        step = np.uintp(1 << shift)
+        for row in range(len(values)):
+            levels[row] += np.uintp(values[row] >= edges[levels[row] + step]) << np.uintp(shift)
