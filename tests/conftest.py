@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -46,3 +47,46 @@ def survey():
             "seen": (rng.random(n) < 1 / (1 + np.exp(12 - temp))).astype(int),
         }
     )
+
+
+@pytest.fixture
+def write_raster():
+    """A function that writes bands to a raster, by default of 1° cells from (10°E, 50°N)."""
+    import rasterio
+
+    def write(path, values, *, corner=(10, 50), step=1, crs="EPSG:4326", names=(), **options):
+        bands = np.asarray(values).reshape(-1, *np.shape(values)[-2:])
+        transform = rasterio.Affine(step, 0, corner[0], 0, -step, corner[1])
+        options = {"driver": "GTiff", "crs": crs, "transform": transform} | options
+        count, height, width = bands.shape
+        path.parent.mkdir(exist_ok=True)
+        with rasterio.open(
+            path, "w", count=count, height=height, width=width, dtype=bands.dtype, **options
+        ) as raster:
+            raster.write(bands)
+            for band, name in enumerate(names, 1):
+                raster.set_band_description(band, name)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def island(tmp_path, write_raster):
+    """Layers with a sea in the west, and records of a species of cool, wet land."""
+    rng = np.random.default_rng(0)
+    row, column = np.indices((60, 80))
+    layers = {
+        "temp": (row / 2 + rng.normal(0, 2, row.shape)).astype("float32"),
+        "rain": (10 * column + rng.normal(0, 40, row.shape)).astype("float32"),
+        "biome": (1 + (row // 20 + column // 20) % 3).astype("float32"),
+    }
+    for name, values in layers.items():
+        path = tmp_path / "layers" / f"{name}.tif"
+        write_raster(path, np.where(column < 10, -1000, values), step=0.5, nodata=-1000)
+    niche = (np.abs(layers["temp"] - 12) < 5) & (layers["rain"] > 450) & (column >= 10)
+    cells = rng.choice(np.flatnonzero(niche), 60, replace=False)
+    records = pd.DataFrame(
+        {"lon": 10.25 + column.flat[cells] / 2, "lat": 49.75 - row.flat[cells] / 2}
+    )
+    return SimpleNamespace(folder=tmp_path / "layers", records=records, layers=layers, niche=niche)

@@ -11,22 +11,36 @@ if TYPE_CHECKING:
     from rangecast.data.sites import Sites
     from rangecast.workflows.assess import assess
     from rangecast.workflows.assessment import Assessment
+    from rangecast.workflows.best_subsets import best_subsets
     from rangecast.workflows.demo import demo
+    from rangecast.workflows.subsets import Subsets
 
-__all__ = ["Assessment", "InputError", "Sites", "__version__", "assess", "demo", "read_sites"]
+__all__ = [
+    "Assessment",
+    "InputError",
+    "Sites",
+    "Subsets",
+    "__version__",
+    "assess",
+    "best_subsets",
+    "demo",
+    "read_sites",
+]
 
 # Imported on first use, so that `rangecast --help` does not wait for scikit-learn.
 _HOMES = {
     "Assessment": "workflows.assessment",
     "Sites": "data.sites",
     "assess": "workflows.assess",
+    "best_subsets": "workflows.best_subsets",
+    "Subsets": "workflows.subsets",
     "demo": "workflows.demo",
     "read_sites": "data.reading",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("folds", "metrics", "models"):
+    if name in ("folds", "metrics", "models", "selection"):
         return import_module(f"rangecast.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'rangecast' has no attribute {name!r}")
@@ -34,4 +48,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "folds", "metrics", "models"]
+    return [*__all__, "folds", "metrics", "models", "selection"]

@@ -2,9 +2,10 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed
+from sklearn.utils import check_random_state
 
 from rangecast.errors import InputError
 
@@ -16,6 +17,11 @@ def derive_seed(*identity: object) -> int:
     """A seed that depends on what a piece of work is, and not on when it runs."""
     text = "\x1f".join(map(str, identity))
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=4).digest(), "little")
+
+
+def seed_from(random_state: Any) -> int:
+    """A seed from a `random_state` as scikit-learn understands it."""
+    return int(check_random_state(random_state).randint(2**31))
 
 
 def count_workers(jobs: int | None) -> int:

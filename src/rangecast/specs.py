@@ -71,6 +71,8 @@ def _typed(text: str) -> Any:
         return int(text)
     if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", text):
         return float(text)
+    if re.fullmatch(r"[\d.]+-[\d.]+", text):
+        return tuple(map(_typed, text.split("-")))
     return _WORDS.get(text.lower(), text)
 
 

@@ -6,8 +6,25 @@ from typing import Annotated
 import typer
 
 import rangecast
-from rangecast.cli.options import Out, Records, Running, option, pairs, with_shared_options
-from rangecast.cli.terminal import plain_errors, progress_bar, say, show_sheets, show_sites
+from rangecast.cli.options import (
+    Out,
+    Records,
+    Running,
+    Test,
+    TestResponse,
+    option,
+    pairs,
+    two_numbers,
+    with_shared_options,
+)
+from rangecast.cli.terminal import (
+    plain_errors,
+    progress_bar,
+    say,
+    show_result,
+    show_sheets,
+    show_sites,
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -35,7 +52,9 @@ def demo(running: Running, out: Out = Path("rangecast-demo")) -> None:
     with progress_bar("fits") as progress:
         result = rangecast.demo(out, progress=progress, **running.arguments())
     show_sheets(result.assessment.sheets()[:1])
-    say("", *result.assessment.findings, *result.truth, "")
+    say("", *result.assessment.findings, *result.assessment_truth)
+    show_sheets(result.subsets.sheets()[:1])
+    say("", *result.subsets.findings, *result.subsets_truth, "")
     say(*(f"Report: {report}" for report in result.reports))
 
 
@@ -48,7 +67,7 @@ def assess(
     running: Running,
     model: Annotated[
         list[str] | None,
-        option("Models", "SPEC", "glm, glmm, ann:HIDDEN or rf, with settings. Repeatable."),
+        option("Models", "SPEC", "glm, glmm, ann:HIDDEN, rf, garp or best-subsets. Repeatable."),
     ] = None,
     formula: Annotated[
         list[str] | None, option("Models", "TEXT", "A candidate for glm and glmm. Repeatable.")
@@ -68,19 +87,15 @@ def assess(
     metric: Annotated[
         list[str] | None, option("Validation", "NAME", "Repeatable; the first ranks the models.")
     ] = None,
-    test: Annotated[
-        Path | None, option("Validation", "FILE", "Independent records; adds the design 'test'.")
-    ] = None,
-    test_response: Annotated[
-        str | None, option("Validation", "COL", "Their response, if it has another name.")
-    ] = None,
+    test: Test = None,
+    test_response: TestResponse = None,
     rank_by: Annotated[
         str | None, option("Validation", "DESIGN", "The design that ranks; bands:5 by default.")
     ] = None,
     repeats: Annotated[int, option("Validation", "N", "The paper's protocol is 100.")] = 5,
 ) -> None:
     """Score models under random and non-random validation (Wenger & Olden 2012)."""
-    sites = rangecast.read_sites(**records.arguments())
+    sites = rangecast.read_sites(**records.arguments(), seed=running.seed)
     with progress_bar("fits") as progress:
         result = rangecast.assess(
             sites,
@@ -98,7 +113,71 @@ def assess(
             progress=progress,
             **running.arguments(),
         )
-    show_sheets(result.sheets())
-    say("", *result.findings, "", f"Report: {out / 'report.html'}")
-    if not result.models:
-        raise typer.Exit(1)
+    show_result(result, out, succeeded=bool(result.models))
+
+
+@app.command()
+@with_shared_options
+@plain_errors()
+def best_subsets(
+    records: Records,
+    out: Out,
+    running: Running,
+    model: Annotated[str, option("Runs", "SPEC", "The model to run many times.")] = "garp",
+    runs: Annotated[
+        int | None, option("Runs", "N", "1,000 for garp and 100 for other models by default.")
+    ] = None,
+    until: Annotated[int | None, option("Runs", "N", "Stop once this many runs pass.")] = None,
+    omission: Annotated[float, option("Selection", "SHARE", "The limit on omission.")] = 0.05,
+    soft: Annotated[
+        float | None, option("Selection", "SHARE", "Instead, pass this share of the runs.")
+    ] = None,
+    extrinsic: Annotated[
+        bool, option("Selection", None, "Limit the omission of test records.", "--extrinsic")
+    ] = False,
+    keep: Annotated[int | None, option("Selection", "N", "A tenth of the runs by default.")] = None,
+    centre: Annotated[
+        str, option("Selection", "NAME", "Keep runs near the median or mean commission.")
+    ] = "median",
+    band: Annotated[
+        str | None, option("Selection", "LOW-HIGH", "Pass only runs of this commission.")
+    ] = None,
+    consensus: Annotated[
+        str | None, option("Selection", "K/N", "Also map where K of the first N runs agree.")
+    ] = None,
+    test: Test = None,
+    test_response: TestResponse = None,
+    test_share: Annotated[
+        float, option("Validation", "SHARE", "Hold out a random share of the records in each run.")
+    ] = 0.0,
+    design: Annotated[
+        str | None, option("Validation", "SPEC", "Runs hold out this design's folds in turn.")
+    ] = None,
+) -> None:
+    """Make many runs, and select by omission and commission (Anderson et al. 2003)."""
+    ends = two_numbers(band, float, "--band", "0.45-0.65")
+    agreeing = two_numbers(consensus, int, "--consensus", "3/5")
+    sites = rangecast.read_sites(**records.arguments(), seed=running.seed)
+    with progress_bar("runs") as progress:
+        result = rangecast.best_subsets(
+            sites,
+            model,
+            runs=runs,
+            omission=omission,
+            keep=keep,
+            soft=soft,
+            centre=centre,
+            band=ends,
+            until=until,
+            extrinsic=extrinsic,
+            test=test,
+            test_response=test_response,
+            test_share=test_share,
+            design=design,
+            consensus=agreeing,
+            out=out,
+            announce=show_sites,
+            progress=progress,
+            **running.arguments(),
+        )
+    show_result(result, out, succeeded=bool(result.runs["selected"].any()))

@@ -1,6 +1,7 @@
 """Options that several commands share, each written once."""
 
 import inspect
+import re
 import tomllib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, is_dataclass
@@ -28,13 +29,36 @@ def pairs(texts: list[str] | None, flag: str, form: str) -> list[tuple[str, str]
     return [(name.strip(), value.strip()) for name, _, value in split]
 
 
+def two_numbers(text: str | None, kind: type, flag: str, example: str) -> Any:
+    """Split an option such as 3/5 or 0.45-0.65."""
+    if text is None:
+        return None
+    try:
+        first, second = map(kind, re.split(r"[-/,:]|of", text))
+    except ValueError as error:
+        raise InputError(
+            f"{flag} is {text!r}; it must be two numbers, such as {example}."
+        ) from error
+    return first, second
+
+
 @dataclass(frozen=True)
 class Records:
     """The arguments of `read_sites`."""
 
     records: Annotated[Path, typer.Argument(metavar="RECORDS", help="A table of records.")]
-    response: Annotated[str | None, option("Records", "COL", "The observed value.")] = None
-    predictors: Annotated[list[str] | None, option("Records", "A,B,C", "The predictors.")] = None
+    response: Annotated[
+        str | None, option("Records", "COL", "The observed value; else all rows are presences.")
+    ] = None
+    predictors: Annotated[
+        list[str] | None, option("Records", "A,B,C", "Columns or layers; by default all layers.")
+    ] = None
+    layers: Annotated[
+        list[Path] | None, option("Records", "PATH", "A raster, or a folder of them. Repeatable.")
+    ] = None
+    background: Annotated[
+        int | None, option("Records", "N", "Cells to draw for presences; 10,000 by default.")
+    ] = None
     categorical: Annotated[
         list[str] | None, option("Records", "A,B", "Predictors whose numbers are codes.")
     ] = None
@@ -110,6 +134,8 @@ class Running:
 
 
 Out = Annotated[Path, option("Run", "DIR", "The folder for the results.")]
+Test = Annotated[Path | None, option("Validation", "FILE", "Independent records to test on.")]
+TestResponse = Annotated[str | None, option("Validation", "COL", "Their response, if it differs.")]
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -14,6 +15,7 @@ from rangecast.errors import InputError
 if TYPE_CHECKING:
     from rangecast.data.sites import Sites
     from rangecast.report.page import Sheet
+    from rangecast.workflows.result import Result
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -54,6 +56,14 @@ def show_sheets(sheets: Iterable["Sheet"]) -> None:
         say(*sheet.footnotes)
 
 
+def show_result(result: "Result", out: Path, succeeded: bool) -> None:
+    """Print the tables and the answer. A run that gave no model ends with status 1."""
+    show_sheets(result.sheets())
+    say("", *result.findings, "", f"Report: {out / 'report.html'}")
+    if not succeeded:
+        raise typer.Exit(1)
+
+
 @contextmanager
 def progress_bar(unit: str) -> Iterator[Callable[[int, int], None]]:
     """Yield a callback that draws a bar or, in a log, writes a line at every tenth."""
@@ -68,13 +78,14 @@ def progress_bar(unit: str) -> Iterator[Callable[[int, int], None]]:
         console=console,
         refresh_per_second=4,
     )
-    task = bar.add_task(unit)
+    task, tenths = bar.add_task(unit), [-1]
 
     def report(done: int, total: int) -> None:
         if console.is_terminal:
             bar.update(task, completed=done, total=total)
             bar.start() if done < total else bar.stop()
-        elif total and 10 * done // total > 10 * (done - 1) // total:
+        elif total and 10 * done // total != tenths[0]:
+            tenths[0] = 10 * done // total
             filled = "#" * (20 * done // total)
             say(f"[{filled:<20}] {done:,} of {total:,} {unit}", error=True)
 

@@ -58,11 +58,34 @@ def stated_crs(crs: object) -> str:
         ) from error
 
 
-def implied_crs(columns: tuple[str, str], coordinates: Floats) -> str | None:
-    """Degrees if the header says so or nearly all values fit the globe; otherwise unknown."""
+def implied_crs(
+    columns: tuple[str, str], coordinates: Floats, otherwise: str | None = None
+) -> str | None:
+    """Degrees if the header says so or nearly all values fit the globe."""
     known = np.isfinite(coordinates).all(axis=1)
     fitting = on_globe(coordinates).sum() >= 0.95 * known.sum()
-    return WGS84 if plain_name(columns[0]) in _LONGITUDES or fitting else None
+    return WGS84 if plain_name(columns[0]) in _LONGITUDES or fitting else otherwise
+
+
+def reprojected(coordinates: Floats, source: str | None, target: str | None) -> Floats:
+    """The coordinates in another system, or as they are if either system is unknown."""
+    if source is None or target is None or source == target:
+        return coordinates
+    import pyproj
+
+    transformer = pyproj.Transformer.from_crs(source, target, always_xy=True)
+    return np.column_stack(transformer.transform(*coordinates.T))
+
+
+def as_vectors(coordinates: Floats, crs: str | None) -> Floats:
+    """Points whose straight-line distances are in the same order as distances over the ground."""
+    if not is_geographic(crs):
+        return coordinates
+    longitude, latitude = np.radians(coordinates).T
+    across = np.cos(latitude)
+    return np.column_stack(
+        [across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)]
+    )
 
 
 def is_geographic(crs: str | None) -> bool:

@@ -1,26 +1,25 @@
-"""The one way from a table of records to `Sites`."""
+"""The one way from records and layers to `Sites`."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from rangecast.arrays import Floats, Mask
-from rangecast.data import coordinates as places
+from rangecast.data.coordinates import stated_crs
 from rangecast.data.formats import Source, read_table
-from rangecast.data.sites import FAMILIES, Sites, dropped_rows
-from rangecast.data.tables import Table, matching_names
-from rangecast.data.values import Column, label_text
-from rangecast.errors import InputError, listed
-from rangecast.settings import check_choice
+from rangecast.data.records import MOST_CATEGORIES, sites_of
+from rangecast.data.request import Names, Request, split_names
+from rangecast.data.sites import Sites
+from rangecast.data.tables import matching_names
+from rangecast.errors import InputError
+from rangecast.settings import DEFAULT_SEED, check_number
 
-Names = str | Sequence[str] | None
-NO_DATA = -9999
-MOST_CATEGORIES = 1000
+if TYPE_CHECKING:
+    from rangecast.data.rasters import LayerSource
 
 
 def read_sites(
@@ -28,6 +27,8 @@ def read_sites(
     *,
     response: str | None = None,
     predictors: Names = None,
+    layers: "LayerSource | None" = None,
+    background: int | None = None,
     categorical: Names = None,
     family: str | None = None,
     group: Names = None,
@@ -36,16 +37,22 @@ def read_sites(
     x: str | None = None,
     y: str | None = None,
     crs: Any = None,
+    seed: int = DEFAULT_SEED,
 ) -> Sites:
     """Read records and their predictors. Each row that cannot be used is listed with its reason.
 
     Parameters
     ----------
     records : path or DataFrame
-    response : str
-        The column of observed values.
-    predictors : list of str
-        Columns are never taken as predictors unasked, since an id or a count would leak.
+    response : str, optional
+        The column of observed values. Without it the records are presences.
+    predictors : list of str, optional
+        Layers or columns; by default all the layers. Columns are never taken unasked, since an id
+        or a count would leak.
+    layers : path or list of paths, optional
+        Raster files, or folders of them, to sample at the records.
+    background : int, optional
+        For presences, the number of cells to draw from the layers: 10,000 by default.
     categorical : list of str, optional
         Predictors whose numbers are codes. Columns of words are categorical anyway.
     family : {"binomial", "gaussian", "poisson"}, optional
@@ -60,6 +67,8 @@ def read_sites(
         The coordinate columns, if they do not have the usual names.
     crs : optional
         Their coordinate system, in any form that PROJ knows, such as "EPSG:32610".
+    seed : int
+        Fixes the draw of the background.
 
     Examples
     --------
@@ -68,45 +77,70 @@ def read_sites(
        row        reason   source
     0    3  missing temp  records
     """
-    reading: dict[str, Any] = {
-        "response": response,
-        "predictors": predictors,
-        "categorical": categorical,
-        "family": family,
-        "group": group,
-        "weights": weights,
-        "where": where,
-        "x": x,
-        "y": y,
-        "crs": None if crs is None else places.stated_crs(crs),
-    }
-    sites = _sites_of(read_table(records), "records", **reading)
+    crs = None if crs is None else stated_crs(crs)
+    request = Request(response, predictors, categorical, family, group, weights, where, x, y, crs)
+    table = read_table(records)
+    opened = None
+    if layers is not None:
+        from rangecast.data.rasters import open_layers
+
+        opened = open_layers(layers, split_names(predictors, ()))
+    if response is None and opened is None:
+        raise InputError(
+            "Name the observed column with --response or, if every record is a presence, give "
+            "--layers to draw background from."
+        )
+    if response is not None and background is not None:
+        raise InputError("--background is for presences alone. Leave out either it or --response.")
+    sites = sites_of(table, request, opened, "records")
+    if response is None and len(sites):
+        sites = _with_background(sites, background, seed)
     sites.require_variation()
-    return replace(sites, reading={"records": describe_source(records), **reading})
+    for name, column in sites.predictors.select_dtypes("category").items():
+        if column.nunique() > MOST_CATEGORIES:
+            raise InputError(
+                f"The predictor {name!r} has {column.nunique():,} categories; the limit is "
+                f"{MOST_CATEGORIES:,}. If it is an id, leave it out or use it as the --group."
+            )
+    inputs: dict[str, Any] = {
+        "records": describe_source(records),
+        "background": background,
+        "seed": seed,
+    }
+    if sites.layers is not None:
+        inputs["layers"] = {
+            layer.name: describe_source(layer.path) for layer in sites.layers.members
+        }
+    return replace(sites, request=request, inputs=inputs | asdict(request))
 
 
 def read_test_sites(records: Source, like: Sites, response: str | None = None) -> Sites:
     """Read independent records in the same way as the sites `like`."""
     table = read_table(records)
-    reading = {name: value for name, value in like.reading.items() if name != "records"}
+    if like.request is None:
+        raise InputError("These sites were not read from a table. Give the test records as Sites.")
 
-    def present(name: str | None) -> bool:
-        return name is not None and bool(matching_names(name, table.names))
+    def present(name: str | None) -> str | None:
+        return name if name is not None and matching_names(name, table.names) else None
 
-    reading |= {
-        "response": response or reading["response"],
-        "predictors": list(like.predictors),
-        "categorical": list(like.predictors.select_dtypes("category")),
-        "family": like.family,
-        "group": None,
-        "where": {name: value for name, value in (reading["where"] or {}).items() if present(name)},
-    }
-    reading |= {name: None for name in ("weights", "x", "y") if not present(reading[name])}
-    table.column(reading["response"], "the response (name another with --test-response)")
-    sites = _sites_of(table, "test", **reading)
+    request = replace(
+        like.request,
+        response=response or like.request.response,
+        predictors=list(like.predictors),
+        categorical=like.categorical,
+        family=like.family,
+        group=None,
+        where={name: value for name, value in (like.request.where or {}).items() if present(name)},
+        weights=present(like.request.weights),
+        x=present(like.request.x),
+        y=present(like.request.y),
+    )
+    if request.response is not None:
+        table.column(request.response, "the response (name another with --test-response)")
+    sites = sites_of(table, request, like.layers, "test")
     if not len(sites):
         raise InputError(f"No row of {table.origin} can be used: {sites.summary()['Test rows']}.")
-    return replace(sites, reading={"records": describe_source(records), **reading})
+    return replace(sites, inputs={"records": describe_source(records), **asdict(request)})
 
 
 def describe_source(source: Source) -> dict[str, str]:
@@ -117,192 +151,35 @@ def describe_source(source: Source) -> dict[str, str]:
         return {"path": str(source), "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
 
 
-def split_names(names: Names, known: Sequence[str], separator: str = ",") -> list[str]:
-    """Names from a list, or from text like "a,b", unless that text is itself a known name."""
-    items = [names] if isinstance(names, str) else list(names or ())
-    parts = [[item] if matching_names(item, known) else item.split(separator) for item in items]
-    return [name.strip() for part in parts for name in part if name.strip()]
+def _with_background(sites: Sites, count: int | None, seed: int) -> Sites:
+    from rangecast.data.background import DEFAULT_POINTS, MOST_POINTS, draw_cells
 
-
-def _sites_of(
-    table: Table,
-    source: str,
-    *,
-    response: str | None,
-    predictors: Names,
-    categorical: Names,
-    family: str | None,
-    group: Names,
-    weights: str | None,
-    where: Mapping[str, Any] | None,
-    x: str | None,
-    y: str | None,
-    crs: str | None,
-) -> Sites:
-    if response is None:
-        raise InputError(f"Name the observed column with --response: {listed(table.names, 40)}.")
-    table, unpicked = _pick_rows(table, where or {}, source)
-    observed = table.column(response, "the response")
-    columns = _predictor_columns(table, predictors, observed.name)
-    values = _predictor_values(table, columns, categorical)
-    outcomes = observed.outcomes()
-    family = _family(observed, outcomes, family)
-    levels = [table.column(name, "the group") for name in split_names(group, table.names, "/")]
-    groups = {level.name: level.categories() for level in levels}
-    weighting = None if weights is None else _weights(table.column(weights, "the weights"))
-    pair = places.coordinate_columns(table, x, y, observed.name, [c.name for c in columns.values()])
-
-    understood = {
-        source.capitalize(): table.origin,
-        "Response": f"{observed.name} ({family})",
-        "Predictors": ", ".join(
-            f"{name} ({len(column.categories)} categories)"
-            if isinstance(column, pd.Categorical)
-            else name
-            for name, column in values.items()
-        ),
-    }
-    if groups:
-        counts = (f"{name} ({len(labels.categories):,})" for name, labels in groups.items())
-        understood["Groups"] = " / ".join(counts)
-    if weights is not None:
-        understood["Weights"] = weights
-    faults = {f"missing {observed.name}": ~np.isfinite(outcomes)}
-    coordinates = None
-    if pair is None:
-        understood["Coordinates"] = "none found"
-    else:
-        coordinates = np.column_stack(
-            [table.column(name, "coordinates").numbers() for name in pair]
-        )
-        basis = "" if crs else ", assumed"
-        crs = crs or places.implied_crs(pair, coordinates)
-        system = f"{crs}{basis}" if crs else "on a plane, system not stated"
-        understood["Coordinates"] = f"x = {pair[0]}, y = {pair[1]} ({system})"
-        faults |= _coordinate_faults(coordinates, pair, crs)
-    faults |= {f"missing {name}": pd.isna(column) for name, column in (values | groups).items()}
-    if weighting is not None:
-        faults |= {"missing weight": ~np.isfinite(weighting), "zero weight": weighting == 0}
-
-    sites = Sites(
-        pd.DataFrame(values),
-        outcomes,
-        family,
-        table.rows,
-        np.full(len(outcomes), source, dtype=object),
-        coordinates,
-        crs,
-        pd.DataFrame(groups) if groups else None,
-        weighting,
-        table.cells,
-        dropped=unpicked,
-        understood=understood,
-    )
-    usable = np.ones(len(sites), dtype=bool)
-    for reason, faulty in faults.items():
-        sites = sites.drop(faulty[usable], reason)
-        usable &= ~faulty
-    return sites
-
-
-def _pick_rows(table: Table, where: Mapping[str, Any], source: str) -> tuple[Table, pd.DataFrame]:
-    dropped = [dropped_rows()]
-    for name, value in where.items():
-        wanted = [
-            label_text(one) for one in (value if pd.api.types.is_list_like(value) else [value])
-        ]
-        labels = table.column(name, "--where").labels()
-        if absent := [one for one in wanted if one not in labels.categories]:
-            raise InputError(
-                f"No row of {table.origin} has {name} = {absent[0]!r}. "
-                f"Its values are: {listed(labels.categories)}."
-            )
-        picked = labels.isin(wanted)
-        reason = f"{name} is not {' or '.join(wanted)}"
-        dropped.append(dropped_rows(table.rows[~picked], reason, source))
-        table = table.keep(picked)
-    return table, pd.concat(dropped).sort_values("row", ignore_index=True)
-
-
-def _predictor_columns(table: Table, predictors: Names, response: str) -> dict[str, Column]:
-    """The columns under the names that the user gave, which formulas will use too."""
-    columns = {
-        name: table.column(name, "a predictor") for name in split_names(predictors, table.names)
-    }
-    if not columns:
+    layers = sites.layers
+    assert layers is not None
+    count = DEFAULT_POINTS if count is None else count
+    check_number("The number of background points", count, 1, MOST_POINTS, whole=True)
+    if lacking := [
+        *sites.predictors.columns.drop(layers.names),
+        *getattr(sites.groups, "columns", ()),
+    ]:
         raise InputError(
-            "No predictors are named, and columns are never taken unasked. "
-            f"Choose with --predictors from: {listed(table.names, 40)}."
+            f"Background cells have no value for the column {lacking[0]!r}. Leave it out, or give "
+            "it as a layer."
         )
-    if any(column.name == response for column in columns.values()):
-        raise InputError(f"{response!r} is the response, so take it out of the predictors.")
-    return columns
-
-
-def _predictor_values(
-    table: Table, columns: dict[str, Column], categorical: Names
-) -> dict[str, Any]:
-    coded = {table.column(n, "--categorical").name for n in split_names(categorical, table.names)}
-    if strays := coded - {column.name for column in columns.values()}:
-        raise InputError(f"{listed(strays)} is named as categorical, so add it to the predictors.")
-    values: dict[str, Any] = {}
-    for name, column in columns.items():
-        if column.name in coded or column.holds_words():
-            values[name] = column.categories()
-            if (count := len(values[name].categories)) > MOST_CATEGORIES:
-                raise InputError(
-                    f"The predictor {name!r} has {count:,} categories; the limit is "
-                    f"{MOST_CATEGORIES:,}. If it is an id, leave it out or use it as the --group."
-                )
-        else:
-            numbers = column.numbers("Correct it, or declare the column --categorical.")
-            values[name] = np.where(np.isfinite(numbers) & (numbers != NO_DATA), numbers, np.nan)
-    return values
-
-
-def _family(column: Column, outcomes: Floats, family: str | None) -> str:
-    known = np.isfinite(outcomes)
-    if family is not None:
-        check_choice("family", family, FAMILIES)
-    if (unrecorded := outcomes == NO_DATA).any():
-        column.refuse(unrecorded, "which stands for no data", "Leave such cells empty.")
-    if family in (None, "binomial") and (other := known & ~np.isin(outcomes, (0, 1))).any():
-        column.refuse(
-            other,
-            "but presence and absence are 1 and 0",
-            "For counts give --family poisson, and for amounts --family gaussian.",
-        )
-    if family == "poisson" and (other := known & ((outcomes < 0) | (outcomes % 1 > 0))).any():
-        column.refuse(other, "which is not a count", "For amounts give --family gaussian.")
-    return family or "binomial"
-
-
-def _weights(column: Column) -> Floats:
-    weights = column.numbers()
-    if (weights < 0).any():
-        column.refuse(weights < 0, "but a weight cannot be negative", "Correct it.")
-    return weights
-
-
-def _coordinate_faults(
-    coordinates: Floats, pair: tuple[str, str], crs: str | None
-) -> dict[str, Mask]:
-    known = np.isfinite(coordinates).all(axis=1)
-    faults: dict[str, Any] = {"missing coordinates": ~known}
-    if places.is_geographic(crs):
-        impossible = known & ~places.on_globe(coordinates)
-        if impossible.sum() > max(2, 0.2 * known.sum()):
-            x, y = coordinates[np.argmax(impossible)]
-            swapped = places.on_globe(coordinates[impossible, ::-1]).all()
-            raise InputError(
-                f"{pair[0]} and {pair[1]} were taken as longitude and latitude, but "
-                f"{impossible.sum():,} rows are off the globe, such as ({x:g}, {y:g}). "
-                + (
-                    f"They look swapped: give --x {pair[1]} --y {pair[0]}."
-                    if swapped
-                    else "If they are projected, name their system with --crs."
-                )
-            )
-        faults["impossible coordinates"] = impossible
-        faults["coordinates are (0, 0)"] = (coordinates == 0).all(axis=1)
-    return faults
+    sample = draw_cells(layers, count, seed)
+    size = len(sample.cells)
+    background = Sites(
+        layers.table(sample.values, sites.categorical),
+        np.zeros(size),
+        "binomial",
+        np.zeros(size, dtype=np.intp),
+        np.full(size, "background", dtype=object),
+        layers.grid.centres(sample.cells),
+        weights=sample.weights,
+    )
+    extent = f"{sample.area:,.0f} km²" if layers.grid.crs else "area unknown"
+    drawn = f"{size:,} cells drawn by area from" if size < sample.n_valid else "every one of"
+    understood = {"Background": f"{drawn} the {sample.n_valid:,} valid cells ({extent})"}
+    return replace(
+        sites.join(background), background=True, understood={**sites.understood, **understood}
+    )

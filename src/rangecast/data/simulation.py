@@ -14,10 +14,14 @@ _WATERSHED_CELLS = 12
 
 @dataclass(frozen=True)
 class Landscape:
-    """Square layers, north row first, with cells of 2 km, and the true chance of presence."""
+    """Square layers, north row first, with cells of 2 km, and the truth about two species.
+
+    `probability` is the chance that the first is present. `niche` is where the second can live.
+    """
 
     layers: dict[str, Floats]
     probability: Floats
+    niche: Mask
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -50,6 +54,8 @@ def simulate_landscape(seed: int, size: int = 200) -> Landscape:
     forest changes from region to region, and its history leaves patches that no layer explains.
     Rainfall and soil do not matter, but they are smooth enough to tell a flexible model where it
     is, so it can learn the patches: a gain under random validation that does not transfer.
+
+    A second species lives wherever it is cool, wet and wooded enough.
     """
     rng = np.random.default_rng(seed)
 
@@ -67,7 +73,8 @@ def simulate_landscape(seed: int, size: int = 200) -> Landscape:
     }
     general = 0.7 - 0.8 * warmth**2 - 0.7 * steepness
     regional = (0.4 + 0.8 * field(16)) * cover + 1.6 * field(9)
-    return Landscape(layers, expit(general + regional))
+    niche = (np.abs(warmth + 0.6) < 0.5) & (layers["rainfall"] > 820) & (layers["forest"] > 25)
+    return Landscape(layers, expit(general + regional), niche)
 
 
 def _smooth_field(rng: np.random.Generator, size: int, reach: float) -> Floats:

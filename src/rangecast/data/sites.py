@@ -3,16 +3,20 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from rangecast.arrays import Array, Floats, Indices, Mask
 from rangecast.data.coordinates import is_geographic
+from rangecast.data.request import Request
 from rangecast.data.tables import Table
 from rangecast.data.values import Column
 from rangecast.errors import InputError, listed
+
+if TYPE_CHECKING:
+    from rangecast.data.layers import Layers
 
 FAMILIES = ("binomial", "gaussian", "poisson")
 
@@ -48,12 +52,14 @@ class Sites:
         The input's columns as they were read, for designs such as `group:year`.
     background : bool
         Whether the zeros of the response are background points instead of absences.
+    layers : Layers or None
+        The rasters that were sampled. Coordinates are then in their system.
     dropped : DataFrame
         `row`, `reason` and `source` of each input row that is not a site.
     understood : mapping
         What was taken from the input, as lines for the user to check.
-    reading : mapping
-        The arguments that these sites were read with.
+    request, inputs
+        How the table was read, and the same with the files' checksums for the record of a run.
     """
 
     predictors: pd.DataFrame
@@ -67,9 +73,11 @@ class Sites:
     weights: Floats | None = None
     columns: pd.DataFrame = field(default_factory=pd.DataFrame)
     background: bool = False
+    layers: "Layers | None" = None
     dropped: pd.DataFrame = field(default_factory=dropped_rows)
     understood: Mapping[str, str] = field(default_factory=dict)
-    reading: Mapping[str, Any] = field(default_factory=dict)
+    request: Request | None = None
+    inputs: Mapping[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.response)
@@ -82,6 +90,11 @@ class Sites:
         """Whether the coordinates are longitude and latitude."""
         return is_geographic(self.crs)
 
+    @property
+    def categorical(self) -> list[str]:
+        """The names of the categorical predictors."""
+        return list(self.predictors.select_dtypes("category"))
+
     def column(self, name: str, purpose: str) -> Column:
         """One of the input's columns, for these sites."""
         return Table(self.columns, self.rows, "The table").column(name, purpose)
@@ -93,7 +106,7 @@ class Sites:
 
     def for_fitting(self, which: Indices) -> "Sites":
         """Some of the sites, without the input's other columns, which no fit may see."""
-        return replace(self, columns=pd.DataFrame()).take(which)
+        return replace(self, columns=pd.DataFrame(), layers=None).take(which)
 
     def drop(self, unwanted: Mask, reason: str) -> "Sites":
         """These sites without some, which are listed in `dropped`."""
@@ -120,7 +133,8 @@ class Sites:
         if test.family != self.family:
             raise InputError(f"The sites are {self.family}, but the test sites {test.family}.")
         sources = np.full(len(test), "test", dtype=object)
-        return self.join(replace(test, sources=sources, dropped=test.dropped.assign(source="test")))
+        test = replace(test, sources=sources, dropped=test.dropped.assign(source="test"))
+        return replace(self.join(test), inputs={**self.inputs, "test": test.inputs})
 
     def require_variation(self) -> None:
         """Refuse sites from which no model can learn."""
@@ -136,10 +150,15 @@ class Sites:
     def summary(self) -> dict[str, str]:
         """What was understood, with the rows read, used and dropped by reason."""
         lines = dict(self.understood)
+        lines["Predictors"] = ", ".join(
+            f"{name} ({column.nunique()} categories)" if column.dtype == "category" else name
+            for name, column in self.predictors.items()
+        )
         if self.family == "binomial":
-            present = int(self.response.sum())
+            response = self.response[self.sources != "test"]
+            present = int(response.sum())
             zeros = "background points" if self.background else "absences"
-            lines["Sites"] = f"{present:,} presences, {len(self) - present:,} {zeros}"
+            lines["Sites"] = f"{present:,} presences, {len(response) - present:,} {zeros}"
         for source, title in (
             ("records", "Rows"),
             ("background", "Background rows"),
@@ -179,6 +198,8 @@ def _take(part: Any, which: Indices | Mask) -> Any:
 def _join(first: Sites, second: Sites, name: str) -> Any:
     """Stack one part of two sets of sites. What only the first has is blank for the second."""
     top, bottom = getattr(first, name), getattr(second, name)
+    if top is None and name == "weights" and bottom is not None:
+        top = np.ones(len(first))
     if top is None:
         return None
     if not isinstance(top, pd.DataFrame):

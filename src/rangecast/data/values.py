@@ -1,5 +1,6 @@
 """What the cells of a column mean: numbers, labels, presences or times."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from typing import NoReturn
@@ -9,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rangecast.arrays import Floats, Indices
+from rangecast.arrays import Floats, Indices, Mask
 from rangecast.errors import InputError
 
 MISSING = frozenset(
@@ -94,6 +95,11 @@ class Column:
         values = Column(self.name, self.cells.astype("str").mask(words), self.rows).numbers(remedy)
         return np.where(words, text.map(_TRUTH).to_numpy(dtype=np.float64), values)
 
+    def means_absent(self) -> Mask:
+        """Which cells are 0, no, FALSE or the like, whatever the others hold."""
+        absent = "|".join(word for word, value in _TRUTH.items() if not value)
+        return np.asarray(self._lower_text().str.fullmatch(rf"0+(?:[.,]0*)?|{absent}"), dtype=bool)
+
     def holds_words(self) -> bool:
         """Whether the cells are categories on their face: none even starts like a number."""
         if isinstance(self.cells.dtype, pd.CategoricalDtype):
@@ -121,9 +127,10 @@ class Column:
             )
             # Short codes, such as Köppen's BSh and BSk or soils Ah and AH, do differ by case.
             if other != label and len(label) > 2:
+                rare, usual = sorted((label, other), key=lambda one: (labels == one).sum())
                 self.refuse(
-                    labels == label,
-                    f"while other rows have {other!r}",
+                    labels == rare,
+                    f"while other rows have {usual!r}",
                     "Spell them alike, or give them clearly different names.",
                 )
         return labels
@@ -179,9 +186,9 @@ def label_text(value: object) -> str:
     return whole if point and whole.lstrip("-").isdigit() and set(fraction) == {"0"} else text
 
 
-def natural_order(text: str) -> tuple[int, str]:
-    """A key that sorts 2 before 10, and words after both."""
-    return (len(text) if text.isdigit() else 2**31, text)
+def natural_order(text: str) -> tuple[list[str], str]:
+    """A key that sorts 2 before 10, and bio2 before bio10."""
+    return [part.rjust(20) if part.isdigit() else part for part in re.split(r"(\d+)", text)], text
 
 
 def _has_point(text: pd.Series) -> bool:

@@ -10,7 +10,8 @@ from sklearn.utils.validation import has_fit_parameter
 from rangecast.arrays import Floats
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
-from rangecast.models.base import Model
+from rangecast.models.base import Model, Training
+from rangecast.models.predictors import Predictors
 
 
 def free_seeds(estimator: Any) -> list[str]:
@@ -24,19 +25,42 @@ def gives_probabilities(estimator: Any) -> bool:
     return not is_classifier(estimator) or hasattr(estimator, "predict_proba")
 
 
+def seeded_copy(estimator: Any, seed: int) -> Any:
+    """An unfitted copy, with this seed wherever the user left one open."""
+    return clone(estimator).set_params(**dict.fromkeys(free_seeds(estimator), seed))
+
+
+def unseeded(estimator: Any) -> Any:
+    """An unfitted copy with every seed left open."""
+    seeds = [name for name in estimator.get_params() if name.endswith("random_state")]
+    return clone(estimator).set_params(**dict.fromkeys(seeds))
+
+
 def fit_sites(estimator: Any, sites: Sites, seed: int) -> Any:
     """Fit a fresh copy of the estimator to these sites."""
-    fitted = clone(estimator).set_params(**dict.fromkeys(free_seeds(estimator), seed))
-    y = sites.response.astype(np.int64) if is_classifier(estimator) else sites.response
-    if isinstance(fitted, Model):
-        groups = sites.groups
-        codes = None if groups is None else np.column_stack([groups[g].array for g in groups])
-        return fitted.fit(
-            sites.predictors, y, sites.weights, groups=codes, background=sites.background
-        )
-    weighting = {} if sites.weights is None else {_weight_argument(fitted): sites.weights}
-    fitted.fit(_inputs(fitted, sites.predictors), y, **weighting)
-    return fitted
+    fitted = seeded_copy(estimator, seed)
+    if not isinstance(fitted, Model):
+        return fit_other(fitted, sites.predictors, sites.response, sites.weights)
+    y = sites.response.astype(np.int64) if is_classifier(fitted) else sites.response
+    return fitted.fit(
+        sites.predictors, y, sites.weights, groups=sites.groups, background=sites.background
+    )
+
+
+def fit_other(estimator: Any, predictors: pd.DataFrame, y: Floats, weights: Floats | None) -> Any:
+    """Fit an estimator that is not one of ours."""
+    weighting = {} if weights is None else {_weight_argument(estimator): weights}
+    labels = y.astype(np.int64) if is_classifier(estimator) else y
+    estimator.fit(_inputs(estimator, predictors), labels, **weighting)
+    return estimator
+
+
+def encoded_rows(sites: Sites) -> tuple[Predictors, Training]:
+    """The sites as a model holds them, for a procedure that fits many models to the same rows."""
+    predictors = Predictors.learn(sites.predictors, None)
+    weights = np.ones(len(sites)) if sites.weights is None else sites.weights
+    X = predictors.encode(sites.predictors, "the model")
+    return predictors, Training(X, sites.response, weights, sites.groups, sites.background)
 
 
 def predict_response(fitted: Any, predictors: pd.DataFrame) -> Floats:

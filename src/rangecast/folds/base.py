@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 from sklearn.model_selection import BaseCrossValidator
 
 from rangecast.arrays import Floats, Indices
-from rangecast.data.coordinates import coordinate_columns, implied_crs
+from rangecast.data.coordinates import as_vectors, coordinate_columns, implied_crs
 from rangecast.data.sites import Sites
 from rangecast.data.tables import Table
 from rangecast.errors import InputError
@@ -125,6 +126,20 @@ def partition(labels: Indices, names: Sequence[str] | None = None) -> list[Fold]
         for label, test in enumerate(members)
         if len(test)
     ]
+
+
+def with_background_following(labels: Indices, sites: Sites) -> Indices:
+    """Give each background point that has no label (-1) that of the nearest presence."""
+    followers = (labels < 0) & (sites.sources == "background")
+    if not followers.any() or sites.coordinates is None:
+        return labels
+    points = as_vectors(sites.coordinates, sites.crs)
+    leaders = np.flatnonzero(sites.response > 0)
+    # In the order of their places, so that ties do not depend on the order of rows.
+    leaders = leaders[np.lexsort((labels[leaders], *points[leaders].T))]
+    followed = labels.copy()
+    followed[followers] = labels[leaders[KDTree(points[leaders]).query(points[followers])[1]]]
+    return followed
 
 
 def require_enough(n_splits: int, found: int, what: str) -> None:

@@ -1,12 +1,11 @@
 """Designs that follow a column of the input: a region, a year, or folds made elsewhere."""
 
 import numpy as np
-import pandas as pd
 
 from rangecast.arrays import Indices
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
-from rangecast.folds.base import Design, Fold, partition, require_enough
+from rangecast.folds.base import Design, Fold, partition, require_enough, with_background_following
 from rangecast.settings import check_choice, check_number
 
 
@@ -32,13 +31,17 @@ class Groups(Design):
     def folds(self, sites: Sites, rng: np.random.Generator) -> list[Fold]:
         """A fold for each group, or for each set of groups."""
         labels = sites.column(self.column, "the folds").categories()
-        groups = _complete(labels, self.column)
+        groups = _complete(with_background_following(labels.codes, sites), self.column)
         if self.n_splits is None:
             require_enough(2, len(labels.categories), f"values of {self.column}")
             return partition(groups, list(labels.categories))
         check_number("The number of folds", self.n_splits, 2, whole=True)
         require_enough(self.n_splits, len(labels.categories), f"values of {self.column}")
-        return partition(deal_evenly(np.bincount(groups), self.n_splits)[groups])
+        return partition(
+            deal_evenly(
+                np.bincount(groups, sites.response if sites.background else None), self.n_splits
+            )[groups]
+        )
 
 
 class Forward(Design):
@@ -65,7 +68,11 @@ class Forward(Design):
         """A fold for each period but the first."""
         check_choice("period", self.period, ("year", "month", "day"))
         periods = sites.column(self.column, "the time").periods(self.period)
-        times = _complete(periods, self.column)
+        times = periods.codes.astype(np.intp)
+        # Background without a time stands for every period, so each gets an equal share.
+        timeless = np.flatnonzero((times < 0) & (sites.sources == "background"))
+        times[timeless] = np.arange(len(timeless)) % max(1, len(periods.categories))
+        times = _complete(times, self.column)
         if len(periods.categories) < 2:
             raise InputError(
                 f"Training on the past needs two periods, but {self.column} has only "
@@ -88,7 +95,7 @@ def deal_evenly(sizes: Indices, n_folds: int) -> Indices:
     return folds
 
 
-def _complete(labels: pd.Categorical, column: str) -> Indices:
-    if labels.isna().any():
+def _complete(labels: Indices, column: str) -> Indices:
+    if (labels < 0).any():
         raise InputError(f"{column} has gaps, and every site needs a fold. Leave those rows out.")
-    return np.asarray(labels.codes, dtype=np.intp)
+    return np.asarray(labels, dtype=np.intp)

@@ -15,4 +15,7 @@ class Independent(Design):
         test = np.flatnonzero(sites.sources == "test")
         if not len(test):
             raise InputError("The design 'test' needs independent records. Give them with --test.")
+        if sites.background and sites.response[test].all():
+            # Presences alone cannot be scored, so they meet the background that the model saw.
+            test = np.flatnonzero(sites.sources != "records")
         return [Fold("1", test, np.arange(0))]

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
-from rangecast.arrays import Floats, Indices
+from rangecast.arrays import Floats, Indices, Mask
 from rangecast.errors import InputError, listed
 from rangecast.models.predictors import Predictors, as_table
 
@@ -27,6 +28,11 @@ class Training:
     weights: Floats
     groups: Any
     background: bool
+
+    def take(self, rows: Indices | Mask) -> "Training":
+        """Some of the rows."""
+        groups = None if self.groups is None else pd.DataFrame(self.groups).iloc[rows]
+        return Training(self.X[rows], self.y[rows], self.weights[rows], groups, self.background)
 
     def balanced(self) -> "Training":
         """Give both classes the total weight of the lighter one."""
@@ -105,20 +111,35 @@ class Model(BaseEstimator):
         for name, values in (("y", y), ("groups", groups)):
             if values is not None and len(values) != X.shape[0]:
                 raise InputError(f"X has {X.shape[0]} rows but {name} has {len(values)}.")
-        self.predictors_ = Predictors.learn(X, self.categorical)
-        self.n_features_in_ = len(self.predictors_.names)
-        self.__dict__.pop("feature_names_in_", None)
-        if self.predictors_.named:
-            self.feature_names_in_ = np.array(self.predictors_.names, dtype=object)
-        matrix = self.predictors_.encode(X, type(self).__name__)
+        predictors = Predictors.learn(X, self.categorical)
+        matrix = predictors.encode(X, type(self).__name__)
         response = self._learn_response(y, weights)
-        counted = matrix if weights.all() else matrix[weights > 0]
+        return self._fit_checked(
+            predictors, Training(matrix, response, weights, groups, background)
+        )
+
+    def fit_encoded(self, predictors: Predictors, training: Training) -> Self:
+        """Fit to rows that another model has checked and encoded already."""
+        self._learn_response(training.y, training.weights)
+        return self._fit_checked(predictors, training)
+
+    def predict_encoded(self, X: Floats) -> Floats:
+        """The expected response for each row of a matrix that `predictors_` has encoded."""
+        return self._predict(X)
+
+    def _fit_checked(self, predictors: Predictors, training: Training) -> Self:
+        self.predictors_ = predictors
+        self.n_features_in_ = len(predictors.names)
+        self.__dict__.pop("feature_names_in_", None)
+        if predictors.named:
+            self.feature_names_in_ = np.array(predictors.names, dtype=object)
+        counted = training.X if training.weights.all() else training.X[training.weights > 0]
         self.notes_ = [
             f"{name} is constant in the training rows and was ignored"
-            for name, column in zip(self.predictors_.names, counted.T, strict=True)
+            for name, column in zip(predictors.names, counted.T, strict=True)
             if column[0] == column[-1] and (column == column[0]).all()
         ]
-        self._fit(Training(matrix, response, weights, groups, background))
+        self._fit(training)
         return self
 
     def _expected(self, X: Any) -> Floats:

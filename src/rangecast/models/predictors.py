@@ -83,6 +83,16 @@ class Predictors:
             raise InputError(_gap_message(self.names[j], row))
         return matrix
 
+    def decode(self, matrix: Floats) -> pd.DataFrame:
+        """The table that would be encoded as this matrix."""
+        table = pd.DataFrame(matrix, columns=self.names, copy=False)
+        for j, known in enumerate(self.categories):
+            if known is not None:
+                # The empty label is never a category, so it stands for any unseen one.
+                codes = matrix[:, j].astype(np.intp) + 1
+                table[self.names[j]] = pd.Categorical.from_codes(codes, ["", *known])
+        return table
+
 
 def as_table(X: Any) -> Any:
     """Leave a DataFrame or a float matrix as it is; have scikit-learn check anything else."""

@@ -2,8 +2,8 @@
 
 import base64
 import io
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -42,16 +42,19 @@ class Picture:
         return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
 
 
-@dataclass(frozen=True)
-class Section:
-    """A heading over paragraphs, tables and pictures, in the order given."""
+def facts_sheet(title: str, facts: Mapping[str, str]) -> Sheet:
+    """Named lines of text."""
+    return Sheet(
+        title, pd.DataFrame(list(facts.items()), columns=["item", "value"]), text_columns=2
+    )
 
-    title: str
-    parts: Sequence[str | Sheet | Picture] = field(default_factory=list)
 
-
-def render_page(title: str, answer: Sequence[str], sections: Sequence[Section]) -> str:
-    """The page as text. Everything is escaped, so a user's names stay text."""
+def render_page(
+    title: str,
+    answer: Sequence[str],
+    sections: Mapping[str, Sequence[str | Sheet | Picture | None]],
+) -> str:
+    """The page as text, without the parts that are None. A user's names are escaped."""
     import jinja2
 
     templates = jinja2.Environment(
@@ -63,6 +66,6 @@ def render_page(title: str, answer: Sequence[str], sections: Sequence[Section]) 
     return templates.get_template("page.html").render(
         title=title,
         answer=answer,
-        sections=[section for section in sections if section.parts],
+        sections={heading: list(filter(None, parts)) for heading, parts in sections.items()},
         version=__version__,
     )

@@ -9,7 +9,7 @@ import pandas as pd
 from rangecast.data.sites import Sites
 from rangecast.evaluation.ranking import Ranking, format_score
 from rangecast.report import transfer_tables as tables
-from rangecast.report.page import Picture, Section, Sheet, render_page
+from rangecast.report.page import Picture, Sheet, facts_sheet, render_page
 
 _MOST_NOTES = 8
 _METHOD = (
@@ -124,15 +124,12 @@ class TransferPage:
                 *self._coefficient_sheets(),
             ],
             "Data and method": [
-                tables.facts_sheet("What was read", self.sites.summary()),
+                facts_sheet("What was read", self.sites.summary()),
                 self._notes_sheet(),
                 _METHOD,
             ],
         }
-        sections = [
-            Section(title, [p for p in some if p is not None]) for title, some in parts.items()
-        ]
-        return render_page("Transferability assessment", self.findings(), sections)
+        return render_page("Transferability assessment", self.findings(), parts)
 
     @cached_property
     def _means(self) -> pd.DataFrame:

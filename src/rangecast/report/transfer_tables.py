@@ -1,7 +1,5 @@
 """The tables of a transferability assessment, as the terminal and the page both show them."""
 
-from collections.abc import Mapping
-
 import pandas as pd
 
 from rangecast.evaluation.plan import OUT_OF_BAG
@@ -96,13 +94,6 @@ def fold_means_sheet(means: pd.DataFrame, design: str, quantity: str) -> Sheet:
     footnotes = [f"{rest:,} more folds are in fold_scores.csv."] if rest > 0 else []
     title = f"Observed and predicted {quantity} in each fold of {design}"
     return Sheet(title, cells.head(_MOST_FOLDS_LISTED), footnotes)
-
-
-def facts_sheet(title: str, facts: Mapping[str, str]) -> Sheet:
-    """Named lines of text."""
-    return Sheet(
-        title, pd.DataFrame(list(facts.items()), columns=["item", "value"]), text_columns=2
-    )
 
 
 def _score_sheet(ranking: Ranking, value: str, title: str) -> Sheet:

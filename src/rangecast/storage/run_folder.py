@@ -11,7 +11,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from rangecast.data.sites import Sites
 from rangecast.errors import InputError, listed
+from rangecast.folds.base import Design
 from rangecast.version import __version__
 
 RECORD = "run.json"
@@ -20,6 +22,7 @@ _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba")
 _RESULT_NAMES = (
     *("scores.csv", "fold_scores.csv", "folds.csv", "predictions.csv", "dropped.csv"),
     *("coefficients.csv", "curves.csv", "notes.csv", "report.html"),
+    *("runs.csv", "rules.csv", "votes.tif", "all_runs.tif", "consensus.tif"),
 )
 
 
@@ -34,6 +37,17 @@ class Run:
     settings: Mapping[str, Any]
     checksums: Mapping[str, str]
     inputs: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, command: str, settings: Mapping[str, Any], sites: Sites, designs: Mapping[str, Design]
+    ) -> "Run":
+        """The run of a command on some sites."""
+        columns = [column for design in designs.values() for column in design.columns]
+        checksums = {"sites": sites.checksum(columns)}
+        checksums |= {name: file["sha256"] for name, file in sites.inputs.get("layers", {}).items()}
+        described = {label: repr(design) for label, design in designs.items()}
+        return cls(command, {**settings, "designs": described}, checksums, sites.inputs)
 
     def record(self) -> dict[str, Any]:
         """The content of run.json."""

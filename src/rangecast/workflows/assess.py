@@ -5,9 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from rangecast.data.formats import Source
-from rangecast.data.reading import read_test_sites
 from rangecast.data.sites import Sites
-from rangecast.errors import InputError
 from rangecast.evaluation.fitting import gives_probabilities
 from rangecast.evaluation.loop import Progress, run_trials
 from rangecast.evaluation.plan import draw_folds, plan_trials
@@ -15,13 +13,13 @@ from rangecast.evaluation.ranking import Ranking, deciding_design
 from rangecast.evaluation.scoring import score_trials
 from rangecast.folds.base import Design
 from rangecast.folds.conventional import InSample
-from rangecast.folds.independent import Independent
 from rangecast.folds.names import DEFAULT_DESIGNS, make_design
 from rangecast.metrics.names import choose_metrics
 from rangecast.settings import DEFAULT_SEED, check_number
 from rangecast.storage.run_folder import Run, RunFolder
 from rangecast.workflows.assessment import Assessment
 from rangecast.workflows.candidates import as_list, candidate_models, labelled
+from rangecast.workflows.preparation import prepare_sites
 
 MOST_REPEATS = 10_000
 
@@ -80,19 +78,11 @@ def assess(
     announce, progress : callable, optional
         Called with the final sites before the first fit, and with (done, total) after each.
     """
-    if not isinstance(sites, Sites):
-        raise InputError(f"assess needs Sites, not {type(sites).__name__}. Use read_sites first.")
     check_number("repeats", repeats, 1, MOST_REPEATS, whole=True)
-    estimators = candidate_models(models, sites, formulas, shapes)
     splitters: dict[str, Design] = labelled(designs or DEFAULT_DESIGNS, make_design, "design")
+    sites = prepare_sites(sites, splitters, test, test_response)
+    estimators = candidate_models(models, sites, formulas, shapes)
     chosen = choose_metrics(as_list(metrics), "background" if sites.background else sites.family)
-    sites = _complete_for(sites, splitters)
-    inputs = {"sites": sites.reading}
-    if test is not None:
-        held = test if isinstance(test, Sites) else read_test_sites(test, sites, test_response)
-        sites, inputs["test"] = sites.with_test(held), held.reading
-        if not any(isinstance(design, Independent) for design in splitters.values()):
-            splitters["test"] = Independent()
     kinds = {label: design.kind for label, design in splitters.items()}
     rank_by = deciding_design(kinds, rank_by)
     if announce:
@@ -105,14 +95,12 @@ def assess(
         trials += plan_trials(estimators, draw_folds(sites, {"in-sample": InSample()}, 1, seed), 1)
     settings = {
         "models": estimators,
-        "designs": {label: repr(design) for label, design in splitters.items()},
         "metrics": [metric.name for metric in chosen],
         "rank_by": rank_by,
         "repeats": repeats,
         "seed": seed,
     }
-    columns = [column for design in splitters.values() for column in design.columns]
-    run = Run("assess", settings, {"sites": sites.checksum(columns)}, inputs)
+    run = Run.of("assess", settings, sites, splitters)
     folder = None if out is None else RunFolder(out, run, overwrite)
 
     results = run_trials(sites, estimators, trials, seed=seed, jobs=jobs, progress=progress)
@@ -125,13 +113,3 @@ def assess(
     if folder:
         assessment.write(folder)
     return assessment
-
-
-def _complete_for(sites: Sites, designs: Mapping[str, Design]) -> Sites:
-    """Drop the sites that some design cannot place, before any folds are made."""
-    for label, design in designs.items():
-        for name in design.columns:
-            column = sites.column(name, f"the design {label}")
-            sites = sites.drop(column.labels().isna(), f"missing {column.name}")
-    sites.require_variation()
-    return sites

@@ -1,10 +1,8 @@
 """The result of `assess`."""
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -14,18 +12,14 @@ from rangecast.evaluation.loop import Results
 from rangecast.evaluation.plan import Draw
 from rangecast.evaluation.ranking import Ranking
 from rangecast.report import transfer_tables
-from rangecast.report.page import Sheet
 from rangecast.report.transfer_page import TransferPage
 from rangecast.settings import check_choice
-from rangecast.storage.files import whole_file, write_csv
-from rangecast.storage.run_folder import Run, RunFolder
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from rangecast.storage.run_folder import Run
+from rangecast.workflows.result import Result, stacked
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Assessment:
+class Assessment(Result):
     """How each model did under each design.
 
     Attributes
@@ -67,11 +61,6 @@ class Assessment:
         return next(iter(ranking.winners(ranking.design)), None) if ranking.design else None
 
     @property
-    def findings(self) -> list[str]:
-        """What the scores show, in plain sentences."""
-        return self._page().findings()
-
-    @property
     def drops(self) -> pd.DataFrame:
         """Each model's loss from random to non-random validation, and its change of rank."""
         return self._rankings[0].drops()
@@ -94,15 +83,16 @@ class Assessment:
     @property
     def curves(self) -> pd.DataFrame:
         """Response curves and partial dependence of the models fitted to all the sites."""
-        return _stacked(self._results.curves)
+        return stacked(self._results.curves, "model")
 
     @property
     def coefficients(self) -> pd.DataFrame:
         """The coefficients of the linear models fitted to all the sites."""
         linear = {label: m for label, m in self.models.items() if hasattr(m, "formula_")}
-        return _stacked(
-            {label: m.summary().reset_index(names="term") for label, m in linear.items()}
-        )
+        tables = {
+            label: model.summary().reset_index(names="term") for label, model in linear.items()
+        }
+        return stacked(tables, "model")
 
     @property
     def notes(self) -> pd.DataFrame:
@@ -113,41 +103,16 @@ class Assessment:
         ]
         return pd.DataFrame(rows, columns=["model", "note", "fits", "of"])
 
-    def sheets(self) -> list[Sheet]:
-        """The tables as they are printed."""
-        return self._page().sheets()
-
-    def figures(self) -> dict[str, "Figure"]:
-        """The report's Matplotlib figures by name."""
-        return {name: picture.figure for name, picture in self._page().pictures().items()}
-
-    def report(self, path: str | os.PathLike[str]) -> Path:
-        """Write the report as one self-contained HTML page."""
-        with whole_file(Path(path)) as partial:
-            partial.write_text(self._page().html(), encoding="utf-8")
-        return Path(path)
-
-    def save(self, out: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the tables, run.json and report.html to a folder."""
-        self.write(RunFolder(out, self._run, overwrite))
-
-    def write(self, folder: RunFolder) -> None:
-        """Fill a run folder that has been checked already."""
-        tables = {
+    def _tables(self) -> dict[str, pd.DataFrame | Iterable[pd.DataFrame]]:
+        return {
             "scores.csv": self.scores,
             "fold_scores.csv": self.fold_scores,
             "folds.csv": self.folds,
             "predictions.csv": site_predictions(self.sites, self._results.trials),
-            "dropped.csv": self.sites.dropped,
             "coefficients.csv": self.coefficients,
             "curves.csv": self.curves,
             "notes.csv": self.notes,
         }
-        with folder.writing() as staging:
-            for name, table in tables.items():
-                if not isinstance(table, pd.DataFrame) or len(table.columns):
-                    write_csv(staging / name, table)
-            self.report(staging / "report.html")
 
     def _page(self) -> TransferPage:
         first_draws = {design: drawn[:1] for design, drawn in self._draws.items()}
@@ -160,9 +125,3 @@ class Assessment:
             self.coefficients,
             self.notes,
         )
-
-
-def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    if not tables:
-        return pd.DataFrame()
-    return pd.concat(tables, names=["model", None]).reset_index(0).reset_index(drop=True)

@@ -7,7 +7,7 @@ from sklearn.base import is_classifier
 
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
-from rangecast.models.names import LINEAR_MODELS, label_of, make_model, takes_formulas
+from rangecast.selection.names import LINEAR_MODELS, label_of, make_model, takes_formulas
 
 Made = TypeVar("Made")
 

@@ -3,25 +3,34 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
+from rasterio.transform import Affine
 
+from rangecast.data.grid import Grid, Window
 from rangecast.data.reading import read_sites
-from rangecast.data.simulation import simulate_landscape
+from rangecast.data.simulation import CELL_SIZE, Landscape, simulate_landscape
 from rangecast.evaluation.loop import Progress
+from rangecast.mapping.geotiff import map_writer
 from rangecast.metrics import auc
 from rangecast.parallel import derive_seed
 from rangecast.settings import DEFAULT_SEED
 from rangecast.workflows.assess import assess
 from rangecast.workflows.assessment import Assessment
+from rangecast.workflows.best_subsets import best_subsets
+from rangecast.workflows.subsets import Subsets
 
 
 @dataclass(frozen=True)
 class Demo:
-    """The results of the demo, with what the truth says of them."""
+    """The results of the demo, each with what the truth says of it."""
 
     assessment: Assessment
-    truth: list[str]
+    assessment_truth: list[str]
+    subsets: Subsets
+    subsets_truth: list[str]
     reports: list[Path]
 
 
@@ -33,25 +42,55 @@ def demo(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Demo:
-    """Survey the west of a simulated landscape, assess the paper's models, and test in the east."""
+    """Run both papers' procedures on a simulated landscape."""
     landscape = simulate_landscape(derive_seed(seed, "landscape"))
-    west = np.indices(landscape.shape)[1] < landscape.shape[1] // 2
-    survey = landscape.survey(2000, derive_seed(seed, "west"), west)
-    elsewhere = landscape.survey(5000, derive_seed(seed, "east"), ~west)
-    sites = read_sites(
-        survey, response="presence", predictors=list(landscape.layers), group="watershed"
+    running = {"seed": seed, "jobs": jobs, "overwrite": overwrite, "progress": progress}
+    folders = [Path(out), Path(out) / "best-subsets"]
+    return Demo(
+        *_assess_the_west(landscape, running | {"out": folders[0]}),
+        *_select_runs(landscape, running | {"out": folders[1]}),
+        [folder / "report.html" for folder in folders],
     )
-    assessment = assess(
-        sites, test=elsewhere, repeats=2, seed=seed, jobs=jobs, out=out, overwrite=overwrite,
-        progress=progress,
-    )  # fmt: skip
+
+
+def _assess_the_west(landscape: Landscape, running: dict[str, Any]) -> tuple[Assessment, list[str]]:
+    """Survey the west, assess the paper's models, and test them in the east."""
+    west = np.indices(landscape.shape)[1] < landscape.shape[1] // 2
+    survey = landscape.survey(2000, derive_seed(running["seed"], "west"), west)
+    east = landscape.survey(5000, derive_seed(running["seed"], "east"), ~west)
+    predictors = list(landscape.layers)
+    sites = read_sites(survey, response="presence", predictors=predictors, group="watershed")
+    assessment = assess(sites, test=east, repeats=2, **running)
     table = assessment.table()
     errors = table[["random:5", "bands:5"]].sub(table["test"], axis=0).abs().mean()
-    truth = [
+    return assessment, [
         "The column 'test' is the truth that real surveys lack: each model's score in the "
         f"unsurveyed east. Random folds miss it by {errors['random:5']:.3f} on average, and five "
         f"bands by {errors['bands:5']:.3f}.",
         f"The best model there is {table['test'].idxmax()}. The true probabilities, regional "
-        f"quirks included, would score {auc(elsewhere['presence'], elsewhere['probability']):.3f}.",
+        f"quirks included, would score {auc(east['presence'], east['probability']):.3f}.",
     ]
-    return Demo(assessment, truth, [Path(out) / "report.html"])
+
+
+def _select_runs(landscape: Landscape, running: dict[str, Any]) -> tuple[Subsets, list[str]]:
+    """Collect the second species at a few places, and split the commission by its true niche."""
+    records = landscape.survey(80, derive_seed(running["seed"], "museum"), landscape.niche)
+    height, width = landscape.shape
+    grid = Grid(Affine(CELL_SIZE, 0, 0, 0, -CELL_SIZE, height * CELL_SIZE), height, width, None)
+    with TemporaryDirectory() as folder:
+        for name, layer in landscape.layers.items():
+            with map_writer(Path(folder, f"{name}.tif"), grid, name, "float32") as write:
+                write(Window(0, 0, height, width), np.arange(layer.size), layer.ravel())
+        sites = read_sites(records[["x", "y"]], layers=folder, seed=running["seed"])
+        subsets = best_subsets(sites, test_share=0.25, **running)
+    if not (kept := subsets.runs["selected"].sum()):
+        return subsets, []
+    unrecorded = np.ones(landscape.shape, dtype=bool)
+    unrecorded.flat[grid.cells_at(records[["x", "y"]].to_numpy())] = False
+    votes, suitable = (subsets.map() / kept)[unrecorded], landscape.niche[unrecorded]
+    apparent, true = np.mean(votes * suitable), np.mean(votes * ~suitable)
+    return subsets, [
+        f"Here the true niche is known, so the selected runs' commission of {apparent + true:.3f} "
+        f"can be split: {apparent:.3f} is only apparent (suitable cells without a record) and "
+        f"{true:.3f} is true commission. They miss {1 - votes[suitable].mean():.1%} of the niche."
+    ]

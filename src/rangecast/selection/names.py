@@ -7,8 +7,10 @@ from typing import Any
 from rangecast.errors import InputError
 from rangecast.models.base import Model
 from rangecast.models.forest import RandomForest, RandomForestRegressor
+from rangecast.models.garp import GARP
 from rangecast.models.linear import GLM, GLMM, GLMMRegressor, GLMRegressor
 from rangecast.models.network import NeuralNetwork, NeuralNetworkRegressor
+from rangecast.selection.best_subsets import BestSubsets
 from rangecast.specs import Spec, spec_of
 
 
@@ -34,6 +36,8 @@ MODELS = {
     "glmm": Entry(GLMM, GLMMRegressor, "terms"),
     "ann": Entry(NeuralNetwork, NeuralNetworkRegressor, "hidden", {"iterations": "max_iter"}),
     "rf": Entry(RandomForest, RandomForestRegressor, "n_estimators", _FOREST),
+    "garp": Entry(GARP, None),
+    "best-subsets": Entry(BestSubsets, None, "estimator"),
 }
 LINEAR_MODELS = ("glm", "glmm")
 
@@ -55,7 +59,10 @@ def make_model(text: str, family: str, grouped: bool, linear: Mapping[str, Any])
     shared = dict(linear) if spec.name in LINEAR_MODELS else {}
     if family != "binomial":
         shared["family"] = family
-    return maker(**shared | spec.arguments(maker, entry.main, entry.aliases))
+    settings = shared | spec.arguments(maker, entry.main, entry.aliases)
+    if "estimator" in settings:
+        settings["estimator"] = make_model(str(settings["estimator"]), family, grouped, linear)
+    return maker(**settings)
 
 
 def label_of(estimator: Any) -> str:

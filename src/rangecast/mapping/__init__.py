@@ -1,0 +1,1 @@
+"""Maps, made a window at a time."""

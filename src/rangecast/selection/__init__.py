@@ -1,0 +1,5 @@
+"""Estimators made of other estimators."""
+
+from rangecast.selection.best_subsets import BestSubsets
+
+__all__ = ["BestSubsets"]

@@ -1,0 +1,31 @@
+"""Getting sites ready for a procedure."""
+
+from rangecast.data.formats import Source
+from rangecast.data.reading import read_test_sites
+from rangecast.data.sites import Sites
+from rangecast.errors import InputError
+from rangecast.folds.base import Design
+from rangecast.folds.independent import Independent
+
+
+def prepare_sites(
+    sites: Sites, designs: dict[str, Design], test: Sites | Source | None, test_response: str | None
+) -> Sites:
+    """Drop the sites that some design cannot place, before any folds are made.
+
+    Test records follow the others, and their design is added to `designs`.
+    """
+    if not isinstance(sites, Sites):
+        raise InputError(f"Sites are needed, not a {type(sites).__name__}. Use read_sites first.")
+    for label, design in designs.items():
+        for name in design.columns:
+            column = sites.column(name, f"the design {label}")
+            gaps = column.labels().isna() & (sites.sources != "background")
+            sites = sites.drop(gaps, f"missing {column.name}")
+    sites.require_variation()
+    if test is None:
+        return sites
+    if not any(isinstance(design, Independent) for design in designs.values()):
+        designs["test"] = Independent()
+    held = test if isinstance(test, Sites) else read_test_sites(test, sites, test_response)
+    return sites.with_test(held)
