@@ -3,6 +3,7 @@
 import gzip
 import os
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import TypeAlias
 
@@ -15,7 +16,7 @@ from rangecast.errors import InputError
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
-def read_table(source: Source) -> Table:
+def read_table(source: Source, wanted: Collection[str] = (), sheet: str | None = None) -> Table:
     """Open a file, or wrap a DataFrame."""
     if isinstance(source, pd.DataFrame):
         return Table.of(source, "The table")

@@ -17,21 +17,37 @@ HEADER_SEARCH_ROWS = 40
 
 
 @dataclass(frozen=True)
+class Layout:
+    """What a kind of file says of its own columns. The user's options override it."""
+
+    coordinates: tuple[str, str] | None = None
+    crs: str | None = None
+    species: str | None = None
+    uncertainty: str | None = None
+    """The column of coordinate uncertainty, in metres."""
+    absent: str | None = None
+    """A column whose cells say, by `Column.means_absent`, that a record is no presence."""
+    unfit: str | None = None
+    """A column with the reason why a record is not of the wild at that place, and else empty."""
+
+
+@dataclass(frozen=True)
 class Table:
     """Cells under their column names. `rows` numbers them from 1, as the source had them."""
 
     cells: pd.DataFrame
     rows: Indices
     origin: str
+    layout: Layout = Layout()
 
     @classmethod
-    def of(cls, cells: pd.DataFrame, origin: str) -> "Table":
+    def of(cls, cells: pd.DataFrame, origin: str, layout: Layout | None = None) -> "Table":
         """Number the rows of a DataFrame and tidy its column names."""
         if cells.empty:
             raise InputError(f"{origin} has no data rows. Give a table with a header and records.")
         names = [unicodedata.normalize("NFC", str(name)).strip() for name in cells.columns]
         cells = cells.set_axis(names, axis=1).reset_index(drop=True)
-        return cls(cells, np.arange(1, len(cells) + 1), origin)
+        return cls(cells, np.arange(1, len(cells) + 1), origin, layout or Layout())
 
     @property
     def names(self) -> list[str]:

@@ -41,7 +41,7 @@ def region_figure(runs: pd.DataFrame, limited: str, limit: float, band: Sequence
             label=f"{name} ({len(some):,})", rasterized=True,
         )  # fmt: skip
     axes.set(xlabel=MEASURES["commission"], ylabel=MEASURES[limited])
-    axes.legend(loc="upper right")
+    figure.legend(loc="outside lower center", ncols=4)
     return figure
 
 
