@@ -1,6 +1,6 @@
 """Background points: a sample of the conditions that were available to the species."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,14 +26,17 @@ class CellSample:
     weights: Floats | None
     n_valid: int
     area: float
+    lacking: dict[str, int] = field(default_factory=dict)
 
 
-def draw_cells(layers: Layers, count: int, seed: int) -> CellSample:
+def draw_cells(layers: Layers, count: int, seed: int, bias: object = None) -> CellSample:
     """Draw distinct valid cells with chances in proportion to their true area, in one pass.
 
     This is priority sampling (Duffield, Lund & Thorup 2007): keep the cells with the greatest
     area divided by a uniform number. The next greatest is the area that each then stands for.
     """
+    if bias is not None:
+        raise NotImplementedError
     cells, values = np.arange(0), np.empty((0, len(layers.members)))
     areas, priorities, n_valid, total = np.empty(0), np.empty(0), 0, 0.0
     for window in layers.windows():

@@ -1,5 +1,6 @@
 """Raster predictors on one grid, read a window at a time."""
 
+import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import rasterio
 
-from rangecast.arrays import Floats, Indices
+from rangecast.arrays import Floats, Indices, Mask
 from rangecast.data.grid import NO_CELL, Grid, Window
 from rangecast.data.tables import find_name, matching_names
 from rangecast.data.values import label_text
@@ -47,6 +48,32 @@ class Layers:
     members: tuple[Layer, ...]
     grid: Grid
     striped: bool = False
+    notes: tuple[str, ...] = ()
+    area_name: str | None = None
+
+    def describe(self) -> dict[str, dict[str, str]]:
+        """Each layer's path and checksum."""
+        return {
+            layer.name: {
+                "path": str(layer.path),
+                "sha256": hashlib.sha256(layer.path.read_bytes()).hexdigest(),
+            }
+            for layer in self.members
+        }
+
+    def few_codes(self, among: Sequence[str]) -> dict[str, int]:
+        """Those of the layers that hold few whole numbers, and how many."""
+        found = {x.name: np.unique(x.read(self.windows()[0])) for x in self.select(among).members}
+        found = {name: codes[np.isfinite(codes)] for name, codes in found.items()}
+        return {n: len(c) for n, c in found.items() if 0 < len(c) <= 20 and not (c % 1).any()}
+
+    def within(self, area: object, records: Floats) -> "Layers":
+        """These layers, with no valid cell outside a study area."""
+        raise NotImplementedError
+
+    def covers(self, coordinates: Floats) -> Mask:
+        """Which points are in the study area."""
+        return self.grid.cells_at(coordinates) != NO_CELL
 
     @property
     def names(self) -> list[str]:

@@ -20,11 +20,21 @@ LayerSource: TypeAlias = PathLike | Sequence[PathLike] | Layers
 _SUFFIXES = (".tif", ".tiff", ".asc", ".bil", ".grd", ".img", ".vrt")
 
 
-def open_layers(source: LayerSource, wanted: Sequence[str] = ()) -> Layers:
+def open_layers(
+    source: LayerSource,
+    wanted: Sequence[str] = (),
+    *,
+    categorical: Sequence[str] = (),
+    align: bool | str = False,
+    nodata: float | None = None,
+    crs: object = None,
+) -> Layers:
     """Open a folder, a file or a list of them. A band is named by its file, or its description.
 
     If some layers are `wanted` by name, the others need not share their grid.
     """
+    if align or nodata is not None:
+        raise NotImplementedError
     if isinstance(source, Layers):
         return source
     paths = [source] if isinstance(source, str | os.PathLike) else source
