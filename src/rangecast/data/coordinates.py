@@ -1,5 +1,6 @@
 """Finding a table's coordinates, and the coordinate system that they are in."""
 
+import re
 from collections.abc import Collection
 
 import numpy as np
@@ -9,6 +10,8 @@ from rangecast.data.tables import Table, plain_name
 from rangecast.errors import InputError, listed
 
 WGS84 = "EPSG:4326"
+_EQUATOR_RADIUS, _MEAN_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6_371_008.8, 6.69437999014e-3
+_METRES = {"m": 1.0, "km": 1000.0, "mi": 1609.344}
 
 _LONGITUDES = ("longitude", "lon", "long", "lng", "decimallongitude", "ddlong", "longdec", "xwgs84")
 _LATITUDES = ("latitude", "lat", "decimallatitude", "ddlat", "latdec", "ywgs84")
@@ -77,15 +80,39 @@ def reprojected(coordinates: Floats, source: str | None, target: str | None) -> 
     return np.column_stack(transformer.transform(*coordinates.T))
 
 
+def distance_in_metres(text: str) -> float:
+    """Read a distance such as "200km" or "50000 m"."""
+    match = re.fullmatch(r"\s*(\d+\.?\d*(?:e\d+)?|\.\d+)\s*([a-z]+)\s*", str(text).lower())
+    if not match or match[2] not in _METRES or not float(match[1]) > 0:
+        raise InputError(f"The distance {text!r} needs a size and a unit, as in 10km or 500m.")
+    return float(match[1]) * _METRES[match[2]]
+
+
 def as_vectors(coordinates: Floats, crs: str | None) -> Floats:
-    """Points whose straight-line distances are in the same order as distances over the ground."""
-    if not is_geographic(crs):
+    """Points in metres from the Earth's centre or, if the system is unknown, as they are.
+
+    Straight lines between them are in the order of distances over the ground, so a k-d tree serves.
+    """
+    if crs is None:
         return coordinates
-    longitude, latitude = np.radians(coordinates).T
-    across = np.cos(latitude)
-    return np.column_stack(
-        [across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)]
-    )
+    degrees = coordinates if is_geographic(crs) else reprojected(coordinates, crs, WGS84)
+    longitude, latitude = np.radians(degrees).T
+    normal = _EQUATOR_RADIUS / np.sqrt(1 - _ECCENTRICITY_SQUARED * np.sin(latitude) ** 2)
+    across, up = normal * np.cos(latitude), normal * (1 - _ECCENTRICITY_SQUARED) * np.sin(latitude)
+    return np.column_stack([across * np.cos(longitude), across * np.sin(longitude), up])
+
+
+def straight_reach(distance: str | float, crs: str | None) -> float:
+    """A distance over the ground as the straight line between two of `as_vectors`."""
+    if crs is not None:
+        angle = min(distance_in_metres(str(distance)) / _MEAN_RADIUS, np.pi)
+        return float(2 * _MEAN_RADIUS * np.sin(angle / 2))
+    if not re.fullmatch(r"\d+\.?\d*", str(distance)):
+        raise InputError(
+            f"The distance is {distance!r}, but the coordinates' units are not known. Name their "
+            "system with --crs, or give a bare number in their own units."
+        )
+    return float(distance)
 
 
 def is_geographic(crs: str | None) -> bool:
