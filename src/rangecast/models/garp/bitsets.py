@@ -85,16 +85,17 @@ def positive_rows(_: Any, levels: Any, word: Any, terms: Any, n_terms: Any, cons
     """The bits of one word's 64 rows where `constant` + sum((a + b x) x) is above zero.
 
     `levels` is a uint8 matrix of layers by `BLOCK` rows. `terms` is an int32 matrix whose rows
-    are (layer, a, b).
+    are a layer and the bits of a and b as float32. No step is fused or reordered, so every machine
+    gives the same result.
     """
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        number = ir.IntType(32)
+        number, lane = ir.FloatType(), ir.IntType(32)
         numbers, octets = ir.VectorType(number, 64), ir.VectorType(ir.IntType(8), 64)
 
         def repeated(value: Any) -> Any:
-            first = builder.insert_element(numbers(None), value, number(0))
-            return builder.shuffle_vector(first, first, numbers(None))
+            first = builder.insert_element(numbers(None), builder.bitcast(value, number), lane(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(lane, 64)(None))
 
         words = builder.bitcast(_data(context, builder, levels, args[0]), octets.as_pointer())
         table = _data(context, builder, terms, args[2])
@@ -105,10 +106,10 @@ def positive_rows(_: Any, levels: Any, word: Any, terms: Any, n_terms: Any, cons
                 builder.load(builder.gep(table, [builder.add(start, _WORD(k))])) for k in range(3)
             )
             at = builder.add(builder.mul(builder.sext(layer, _WORD), _WORD(WORDS)), args[1])
-            x = builder.zext(builder.load(builder.gep(words, [at]), align=1), numbers)
-            term = builder.mul(builder.add(repeated(a), builder.mul(repeated(b), x)), x)
-            builder.store(builder.add(builder.load(total), term), total)
-        above = builder.icmp_signed(">", builder.load(total), numbers(None))
+            x = builder.uitofp(builder.load(builder.gep(words, [at]), align=1), numbers)
+            term = builder.fmul(builder.fadd(repeated(a), builder.fmul(repeated(b), x)), x)
+            builder.store(builder.fadd(builder.load(total), term), total)
+        above = builder.fcmp_ordered(">", builder.load(total), numbers(None))
         return builder.bitcast(above, _WORD)
 
-    return types.uint64(levels, types.intp, terms, types.intp, types.int32), build
+    return types.uint64(levels, types.intp, terms, types.intp, types.float32), build

@@ -16,14 +16,12 @@ from rangecast.models.garp.projection import apply_rules, count_outcomes, projec
 from rangecast.models.garp.rules import BYTE, CONCLUSION, TYPE, TYPES, workspace
 from rangecast.models.garp.sample import DRAWS, draw_rows, index_sample, order_rows
 from rangecast.models.garp.scale import TOP_LEVEL, fill_edges, learn_knots
-from rangecast.models.garp.search import OPT, search, z_score
+from rangecast.models.garp.search import search, z_score
 from rangecast.models.garp.wording import rule_text
 from rangecast.models.predictors import Predictors, as_table
 from rangecast.settings import check_number
 
 MOST_CATEGORIES = 1000
-MOST_PREDICTORS = 128
-"""More could overflow a logit rule's 32-bit sum."""
 UNDECIDED = -1
 
 
@@ -39,8 +37,8 @@ class GARP(Classifier):
     max_generations : int
         The most generations of the search.
     convergence : float
-        The search stops when the rules' summed fitness has all but stopped growing: when it has
-        gained no more than this share in the last generations.
+        The search stops when the rules' summed fitness has gained no more than this share in ten
+        generations.
     categorical : list of str or int, optional
         Numeric columns that hold categories.
     random_state : int, RandomState or None
@@ -53,6 +51,9 @@ class GARP(Classifier):
         predicted absent, undecided.
     n_generations_ : int
         The generations that the search ran.
+    omission_cost_ : float
+        How many times a presence counted in the rules' fitness. Each run draws it between 1 and 16,
+        which spreads runs from tight maps to generous ones.
     """
 
     def __init__(
@@ -111,22 +112,22 @@ class GARP(Classifier):
 
         rows, weights, n_zeros = order_rows(columns, _frozen(training.y), _frozen(training.weights))
         counted = training.weights > 0
-        knots = None
         if training.background:
             knots = learn_knots(columns, counted & (training.y == 0), rows[:n_zeros], categorical)
-        if knots is None:
-            knots = learn_knots(columns, counted, rows, categorical)
-        elif (flat := (knots[:, 0] == knots[:, -1]) & ~categorical).any():
             # A layer that is constant in the background may still vary among the presences.
-            knots[flat] = learn_knots(columns, counted, rows, categorical)[flat]
+            flat = (knots[:, 0] == knots[:, -1]) & ~categorical
+            if flat.any():
+                knots[flat] = learn_knots(columns, counted, rows, categorical)[flat]
+        else:
+            knots = learn_knots(columns, counted, rows, categorical)
         self.knots_ = knots
         self.category_levels_ = np.zeros((categorical.sum(), n_codes), dtype=np.uint8)
 
         room = sets, levels, _ = workspace(len(columns))
         sample = columns.take(draw_rows(rows, weights, n_zeros, state), axis=1)
         index_sample(sample, knots, categorical, self.category_levels_, sets, levels)
-        self.rules_, self.counts_, self.n_generations_ = search(
-            *room, categorical, state, int(self.max_generations), float(self.convergence), OPT
+        self.rules_, self.counts_, self.n_generations_, self.omission_cost_ = search(
+            room, categorical, state, int(self.max_generations), float(self.convergence)
         )
         self.confusion_ = np.empty((2, 3), dtype=np.intp)
         apply_rules(self.rules_, *room, np.empty(0, np.int8))
@@ -140,14 +141,9 @@ class GARP(Classifier):
         return np.append(graded, 0.5)[self._deciding_rules(X)]
 
     def _check_limits(self) -> int:
-        """Refuse bad settings and too large a table; return the most categories of a predictor."""
+        """Refuse bad settings and too many categories; return the most that a predictor has."""
         check_number("max_generations", self.max_generations, 1, 1_000_000, whole=True)
         check_number("convergence", self.convergence, 0, 1)
-        if self.n_features_in_ > MOST_PREDICTORS:
-            raise InputError(
-                f"GARP takes at most {MOST_PREDICTORS} predictors, but there are "
-                f"{self.n_features_in_:,}. Leave some out."
-            )
         sizes = [len(categories or ()) for categories in self.predictors_.categories]
         if max(sizes) > MOST_CATEGORIES:
             name = self.predictors_.names[sizes.index(max(sizes))]

@@ -40,7 +40,7 @@ def apply_rules(rules: Array, sets: Array, levels: Array, terms: Array, deciding
     """
     clear_sets(sets, PRESENT, 1)
     for rule in range(len(rules)):
-        match(rules, rule, sets, levels, terms)
+        match(rules[rule], sets, levels, terms)
         set_difference(sets, OPEN, OPEN, MATCHED)
         if rules[rule, CONCLUSION]:
             set_union(sets, PRESENT, PRESENT, MATCHED)

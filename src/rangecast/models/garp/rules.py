@@ -1,6 +1,6 @@
 """How a rule is stored, and which rows of a block it applies to.
 
-A rule is a row of int16: its type, its conclusion, a logit rule's intercept, and then a gene of
+A rule is a row of int32: its type, its conclusion, a logit rule's intercept, and then a gene of
 two numbers for each layer. A gene holds the lowest and highest level of an interval, with
 (0, 255) for an unused layer; or a logit rule's linear and square coefficients, with (0, 0).
 
@@ -28,8 +28,8 @@ BYTE = 255
 LOGIT_UNIT = 254
 """A logit rule's variables are the levels divided by this."""
 
-EMPTY, OPEN, MATCHED, PRESENT, BELOW = range(5)
-"""The working sets: no row, the rows still undecided, a rule's rows, the rows decided present."""
+OPEN, MATCHED, PRESENT, BELOW = range(4)
+"""The working sets: the rows still undecided, a rule's rows, the rows decided present."""
 SETS_A_LAYER = BYTE + 2
 
 inner_kernel = kernel(_nrt=False, forceinline=True)
@@ -44,6 +44,12 @@ def workspace(n_layers: int, n_more_sets: int = 0) -> tuple[Array, Array, Array]
     sets = memory[start : start + n_words].reshape(-1, WORDS)
     sets[:BELOW] = 0
     return sets, np.zeros((n_layers, BLOCK), np.uint8), np.empty((n_layers, 3), np.int32)
+
+
+@inner_kernel
+def is_used(rule: Array, gene: int) -> bool:
+    """Whether the gene that starts at this position has a say in the rule."""
+    return bool((rule[gene] != 0) | (rule[gene + 1] != (0 if rule[TYPE] == LOGIT else BYTE)))
 
 
 @inner_kernel
@@ -80,18 +86,18 @@ def index_layer(sets: Array, levels: Array, layer: int) -> None:
 
 
 @inner_kernel
-def match(rules: Array, rule: int, sets: Array, levels: Array, terms: Array) -> None:
+def match(rule: Array, sets: Array, levels: Array, terms: Array) -> None:
     """Put into MATCHED the OPEN rows that a rule applies to."""
-    genes = rules[rule, GENES:]
-    if rules[rule, TYPE] == LOGIT:
+    genes = rule[GENES:]
+    if rule[TYPE] == LOGIT:
         n_terms = 0
         for layer in range(len(levels)):
             linear, square = genes[2 * layer], genes[2 * layer + 1]
             terms[n_terms, 0] = layer
-            terms[n_terms, 1] = linear * LOGIT_UNIT
-            terms[n_terms, 2] = square
+            terms[n_terms, 1] = np.float32(linear * LOGIT_UNIT).view(np.int32)
+            terms[n_terms, 2] = np.float32(square).view(np.int32)
             n_terms += (linear | square) != 0
-        constant = np.int32(rules[rule, INTERCEPT] * LOGIT_UNIT**2)
+        constant = np.float32(rule[INTERCEPT] * LOGIT_UNIT**2)
         for word in range(WORDS):
             rows = sets[OPEN, word]
             if rows:
@@ -102,5 +108,5 @@ def match(rules: Array, rule: int, sets: Array, levels: Array, terms: Array) -> 
     for layer in range(len(levels)):
         low, high = genes[2 * layer], genes[2 * layer + 1]
         keep_difference(sets, MATCHED, below(layer, high + 1), below(layer, low))
-    if rules[rule, TYPE] == NEGATED:
+    if rule[TYPE] == NEGATED:
         set_difference(sets, MATCHED, OPEN, MATCHED)
