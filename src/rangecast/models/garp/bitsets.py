@@ -85,13 +85,16 @@ def positive_rows(_: Any, levels: Any, word: Any, terms: Any, n_terms: Any, cons
     """The bits of one word's 64 rows where `constant` + sum((a + b x) x) is above zero.
 
     `levels` is a uint8 matrix of layers by `BLOCK` rows. `terms` is an int32 matrix whose rows
-    are a layer and the bits of a and b as float32. No step is fused or reordered, so every machine
-    gives the same result.
+    are a layer and the bits of a and b as float32.
     """
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
         number, lane = ir.FloatType(), ir.IntType(32)
         numbers, octets = ir.VectorType(number, 64), ir.VectorType(ir.IntType(8), 64)
+
+        multiply_add = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(numbers, [numbers] * 3), "llvm.fmuladd.v64f32"
+        )
 
         def repeated(value: Any) -> Any:
             first = builder.insert_element(numbers(None), builder.bitcast(value, number), lane(0))
@@ -107,8 +110,8 @@ def positive_rows(_: Any, levels: Any, word: Any, terms: Any, n_terms: Any, cons
             )
             at = builder.add(builder.mul(builder.sext(layer, _WORD), _WORD(WORDS)), args[1])
             x = builder.uitofp(builder.load(builder.gep(words, [at]), align=1), numbers)
-            term = builder.fmul(builder.fadd(repeated(a), builder.fmul(repeated(b), x)), x)
-            builder.store(builder.fadd(builder.load(total), term), total)
+            slope = builder.call(multiply_add, [repeated(b), x, repeated(a)])
+            builder.store(builder.call(multiply_add, [slope, x, builder.load(total)]), total)
         above = builder.fcmp_ordered(">", builder.load(total), numbers(None))
         return builder.bitcast(above, _WORD)
 

@@ -24,7 +24,7 @@ from rangecast.models.garp.rules import (
 from rangecast.models.garp.sample import DRAWS, HALF
 from rangecast.models.garp.scale import TOP_LEVEL
 
-TRIMS = DRAWS // 20
+TRIMS = DRAWS // 10
 """A new interval leaves out fewer than this many of its class's rows at each end."""
 LOG_ODDS_UNIT = 4
 LEAST_VARIANCE = 0.03**2

@@ -22,7 +22,11 @@ def order_rows(columns: Floats, y: Floats, weights: Floats) -> tuple[Indices, Fl
     """
     keys = np.zeros(len(y), dtype=np.uint64)
     _hash_rows(columns, y, keys)
-    order = keys.argsort()
+    # Sorting keys that end in their row's number is several times faster than argsort.
+    ending = np.uint64((1 << len(y).bit_length()) - 1)
+    packed = keys & ~ending | np.arange(len(y), dtype=np.uint64)
+    packed.sort()
+    order = (packed & ending).astype(np.intp)
     summed = np.empty(len(y))
     count, n_zeros = _merge_rows(keys, order, weights, summed)
     return order[:count], summed[:count], n_zeros
