@@ -5,15 +5,16 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, count
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from rangecast.arrays import Indices, Mask
-from rangecast.data.values import MISSING, NUMBER, Column
+from rangecast.data.values import Column
 from rangecast.errors import InputError, listed, suggestion
-
-HEADER_SEARCH_ROWS = 40
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Table:
     rows: Indices
     origin: str
     layout: Layout = Layout()
+    unread: tuple[str, ...] = ()
+    """The columns of a wide file that were not asked for, and so are not in `cells`."""
 
     @classmethod
     def of(cls, cells: pd.DataFrame, origin: str, layout: Layout | None = None) -> "Table":
@@ -56,7 +59,13 @@ class Table:
 
     def column(self, name: str, purpose: str) -> Column:
         """The column that the user means by `name`."""
-        found = find_name(name, self.names, f"{self.origin} has no column", purpose)
+        known = [*self.names, *self.unread]
+        found = find_name(name, known, f"{self.origin} has no column", purpose)
+        if found in self.unread:
+            raise InputError(
+                f"The column {found!r}, for {purpose}, was not read from {self.origin}. Of a GBIF "
+                "download, only the usual columns and those named when it is read are kept."
+            )
         return Column(found, self.cells[found], self.rows, self._decimal_comma)
 
     def keep(self, wanted: Mask) -> "Table":
@@ -91,7 +100,7 @@ def find_name(name: str, known: Sequence[str], lack: str, purpose: str) -> str:
     matches = matching_names(name, known)
     if not matches:
         raise InputError(
-            f"{lack} {name!r} for {purpose}.{suggestion(name, known)} It has: {listed(known, 40)}."
+            f"{lack} {name!r} for {purpose}.{suggestion(name, known)} It has: {listed(known, 60)}."
         )
     if len(matches) > 1:
         raise InputError(
@@ -101,11 +110,19 @@ def find_name(name: str, known: Sequence[str], lack: str, purpose: str) -> str:
     return matches[0]
 
 
-def find_header(first_rows: Sequence[Sequence[object]]) -> int:
-    """The position of the header: the first row with most words, which skips titles and notes."""
+def unused_name(name: str, taken: Iterable[str]) -> str:
+    """A name for a column of our own that cannot be mistaken for one of the user's."""
+    plain = set(map(plain_name, taken))
+    numbered = (f"{name} {number}" for number in count(2))
+    return next(one for one in chain([name], numbered) if plain_name(one) not in plain)
 
-    def is_word(cell: object) -> bool:
-        text = cell.strip().lower().replace(",", ".") if isinstance(cell, str) else ""
-        return text not in MISSING and not re.fullmatch(NUMBER, text)
 
-    return int(np.argmax([sum(map(is_word, row)) for row in first_rows]))
+def without_empty_rows(cells: pa.Table) -> pa.Table:
+    """The rows of text in which something is written."""
+    filled = pa.scalar(False)
+    for column in cells.columns:
+        blank = pc.utf8_is_space(column.cast(pa.large_string()))
+        filled = pc.or_(filled, pc.invert(blank).fill_null(False))
+        if pc.all(filled).as_py():
+            return cells
+    return cells.filter(filled) if len(cells) else cells

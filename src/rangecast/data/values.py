@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
 import numpy as np
@@ -61,10 +62,11 @@ class Column:
             return np.array(self.cells.to_numpy(dtype=np.float64, na_value=np.nan))
         text = self.cells.astype("str")
         if not self.decimal_comma:
-            try:
+            # Most columns are plain, or plain but for R's NA; only the others pay for the rest.
+            with suppress(pa.ArrowInvalid):
                 return _as_floats(text)
-            except pa.ArrowInvalid:
-                pass  # Most columns are plain; only the others pay for the steps below.
+            with suppress(pa.ArrowInvalid):
+                return _as_floats(text.mask(text == "NA"))
         text = self._lower_text().str.replace("−", "-")
         # 1,234 is a decimal in Belgium and a thousand in Britain; only other cells can tell.
         doubtful = "." if self.decimal_comma else ","
@@ -88,17 +90,20 @@ class Column:
         remedy = "A response is a number, yes/no, TRUE/FALSE or present/absent."
         if self.is_numeric:
             return self.numbers()
-        text = self._lower_text()
-        words = text.isin(_TRUTH)
+        codes, text = self._distinct()
+        truths = np.append(text.map(_TRUTH).to_numpy(dtype=np.float64), np.nan)[codes]
+        words = ~np.isnan(truths)
         if not words.any():
             return self.numbers(remedy)
-        values = Column(self.name, self.cells.astype("str").mask(words), self.rows).numbers(remedy)
-        return np.where(words, text.map(_TRUTH).to_numpy(dtype=np.float64), values)
+        values = replace(self, cells=self.cells.astype("str").mask(words)).numbers(remedy)
+        return np.where(words, truths, values)
 
     def means_absent(self) -> Mask:
         """Which cells are 0, no, FALSE or the like, whatever the others hold."""
         absent = "|".join(word for word, value in _TRUTH.items() if not value)
-        return np.asarray(self._lower_text().str.fullmatch(rf"0+(?:[.,]0*)?|{absent}"), dtype=bool)
+        codes, text = self._distinct()
+        zeros = np.asarray(text.str.fullmatch(rf"0+(?:[.,]0*)?|{absent}"), dtype=bool)
+        return np.asarray(np.append(zeros, False)[codes])
 
     def holds_words(self) -> bool:
         """Whether the cells are categories on their face: none even starts like a number."""
@@ -106,8 +111,18 @@ class Column:
             return True
         if self.is_numeric:
             return False
-        text = self._lower_text()
+        if self.cells.head(50).astype("str").str.match(r"\W*\d").any():
+            return False
+        _, text = self._distinct()
         return bool(text.notna().any() and not text.str.match(r"\W*\d").any())
+
+    def holds_names(self) -> bool:
+        """Whether most of the different cells could name a species: no counts, nor yes and no."""
+        if self.is_numeric:
+            return False
+        text = self._distinct()[1].dropna()
+        named = text.str.contains(r"[^\d\s.,<>+-]") & ~text.isin(_TRUTH)
+        return bool(named.any() and 2 * named.sum() >= len(text))
 
     def labels(self) -> pd.Categorical:
         """The cells as text, leading zeros kept, in a natural order."""
@@ -173,6 +188,11 @@ class Column:
             f"Column {self.name!r} has {str(self.cells.iloc[first])[:60]!r} in data row "
             f"{self.rows[first]}{others}, {problem}. {remedy}"
         )
+
+    def _distinct(self) -> tuple[Indices, pd.Series]:
+        """Each cell's position, or -1, among the different cells, and those as lower-case text."""
+        codes, values = pd.factorize(self.cells)
+        return codes, replace(self, cells=pd.Series(values))._lower_text()
 
     def _lower_text(self) -> pd.Series:
         text = self.cells.astype("str").str.strip().str.lower()
