@@ -7,10 +7,11 @@ from rangecast.errors import InputError
 from rangecast.version import __version__
 
 if TYPE_CHECKING:
-    from rangecast.data.reading import read_sites
+    from rangecast.data.reading import read_sites, read_species
     from rangecast.data.sites import Sites
     from rangecast.workflows.assess import assess
     from rangecast.workflows.assessment import Assessment
+    from rangecast.workflows.batch import each_species
     from rangecast.workflows.best_subsets import best_subsets
     from rangecast.workflows.demo import demo
     from rangecast.workflows.subsets import Subsets
@@ -24,7 +25,9 @@ __all__ = [
     "assess",
     "best_subsets",
     "demo",
+    "each_species",
     "read_sites",
+    "read_species",
 ]
 
 # Imported on first use, so that `rangecast --help` does not wait for scikit-learn.
@@ -35,7 +38,9 @@ _HOMES = {
     "best_subsets": "workflows.best_subsets",
     "Subsets": "workflows.subsets",
     "demo": "workflows.demo",
+    "each_species": "workflows.batch",
     "read_sites": "data.reading",
+    "read_species": "data.reading",
 }
 
 

@@ -1,6 +1,9 @@
 """How numeric kernels are compiled, and the random generator that they share."""
 
+import hashlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,7 +17,25 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(**options: Any) -> Callable[[Function], Function]:
     """Compile a function once, keep it on disk, and let it run beside other threads."""
     compiler = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
-    return cast("Callable[[Function], Function]", compiler)
+
+    def compiled(function: Function) -> Function:
+        dispatcher = compiler(function)
+        # Numba would keep stale code when a kernel that this one calls changes in another file.
+        folder = Path(function.__code__.co_filename).parent
+        index = getattr(getattr(dispatcher, "_cache", None), "_cache_file", None)
+        if index is not None:
+            index._source_stamp = (index._source_stamp, _stamp(folder))
+        return cast("Function", dispatcher)
+
+    return compiled
+
+
+@cache
+def _stamp(folder: Path) -> str:
+    """A digest of the sources that the kernels of a folder may call."""
+    here = Path(__file__)
+    sources = {here, *(folder.glob("*.py") if folder != here.parent else ())}
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()
 
 
 @kernel(inline="always")

@@ -5,7 +5,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import brier_score_loss, roc_auc_score
-from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    KFold,
+    LeaveOneOut,
+    PredefinedSplit,
+    cross_val_predict,
+    cross_val_score,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -14,7 +21,7 @@ from sklearn.svm import LinearSVC
 
 import rangecast as rc
 from rangecast.folds import Bands
-from rangecast.models import NeuralNetwork
+from rangecast.models import GLM, GLMM, NeuralNetwork
 
 PREDICTORS = ["temp", "rain"]
 
@@ -136,6 +143,52 @@ def test_a_failed_fit_is_a_missing_score_that_cannot_win(survey):
     assert "1 of 4 fits failed" in row["note"]
     assert "did not converge" in row["note"]
     assert result.best == "DummyClassifier"
+    assert any(sentence.startswith("Fussy has no score") for sentence in result.findings)
+
+
+def test_a_model_that_fails_shifts_no_other_models_rank(survey):
+    models = [KNeighborsClassifier(130), DummyClassifier()]
+    drops = rc.assess(read(survey), models, ["random:5", "bands:2"], repeats=1).drops
+    assert drops.set_index("model")["rank_change"]["DummyClassifier"] == 0
+
+
+def test_the_unit_of_the_weights_does_not_matter(survey):
+    effort = np.arange(len(survey)) % 3 + 1
+    small, large = (
+        rc.assess(read(survey.assign(w=effort * unit), weights="w"), "glm", "bands:2").table()
+        for unit in (1e-4, 1e4)
+    )
+    assert small.iloc[0, 0] == pytest.approx(large.iloc[0, 0])
+    assert small.iloc[0, 0] > 0.8
+
+
+def test_a_mixed_model_in_a_pipeline_gets_its_groups(survey):
+    survey["seen"] = (
+        survey["seen"].mask(survey["basin"] < "004", np.arange(240) % 9 == 0).astype(int)
+    )
+    sites, piped = read(survey, group="basin"), make_pipeline(StandardScaler(), GLMM())
+    fits = rc.assess(sites, [piped, "glmm", "glm"], "in-sample").fold_scores["loglik"]
+    assert fits[0] == pytest.approx(fits[1], abs=1e-4)
+    assert fits[0] > fits[2] + 1
+    with pytest.raises(rc.InputError, match="cannot pass the groups"):
+        rc.assess(sites, GridSearchCV(GLMM(), {}), "in-sample")
+
+
+def test_training_rows_are_no_test_and_a_choice_of_year_stays_with_them(survey):
+    with pytest.raises(rc.InputError, match="they are no test"):
+        rc.assess(read(survey), "glm", "bands:2", test=survey)
+    later = survey[survey["year"] > 2001]
+    result = rc.assess(read(survey, where={"year": 2001}), "glm", "bands:2", test=later)
+    assert (result.sites.sources == "test").sum() == len(later)
+
+
+def test_five_bands_decide_under_any_label_and_only_like_scores_are_subtracted(survey):
+    halves = PredefinedSplit(survey["lat"].head(60) > 46)
+    designs = {"halves": halves, "loo": "loo", "two": "bands:2", "five": Bands()}
+    result = rc.assess(read(survey.head(60)), GaussianNB(), designs)
+    assert result.findings[0].startswith("Under five")
+    assert list(result.drops["design"]) == ["halves", "two", "five"]
+    assert result.drops["drop"].isna().all()
 
 
 def test_the_reversal_and_the_disagreement_of_designs_are_reported():
@@ -198,7 +251,7 @@ def test_other_estimators_get_weights_and_categories_as_indicators(survey):
     pipeline = make_pipeline(StandardScaler(), LogisticRegression())
     result = rc.assess(sites, [pipeline, LinearSVC()], "in-sample", repeats=1)
     X = pd.get_dummies(survey[["temp", "year"]], columns=["year"], dtype=float)
-    pipeline.fit(X, survey["seen"], logisticregression__sample_weight=survey["effort"])
+    pipeline.fit(X, survey["seen"], logisticregression__sample_weight=survey["effort"] / 2)
     expected = roc_auc_score(
         survey["seen"], pipeline.predict_proba(X)[:, 1], sample_weight=survey["effort"]
     )
@@ -233,7 +286,11 @@ def test_names_stay_text_in_the_report(survey, tmp_path):
         ({"models": "ann:0"}, "Model ann:0: hidden is 0"),
         ({"models": ["rf", "rf"]}, "listed twice"),
         ({"models": GaussianNB}, "is not a model"),
-        ({"models": "rf", "formulas": "temp"}, "neither is among the models"),
+        ({"models": "rf", "formulas": "temp"}, "Add such a --model"),
+        ({"models": "glm:linear", "formulas": "temp"}, "Add such a --model"),
+        ({"models": ["glm", GLM()], "shapes": {"temp": "hump"}}, "settings directly"),
+        ({"designs": KFold(500)}, "n_splits=500"),
+        ({"designs": PredefinedSplit([0, 1] * 200)}, "lists 400 rows"),
         ({"models": "glm", "formulas": "tmp"}, "tmp"),
         ({"designs": "group:region"}, "no column 'region'"),
         ({"designs": "test"}, "--test"),

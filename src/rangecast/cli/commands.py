@@ -1,14 +1,14 @@
 """The commands. Each gathers its options, calls one public function, and prints the result."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import rangecast
 from rangecast.cli.options import (
     Out,
-    Records,
     Running,
     Test,
     TestResponse,
@@ -17,6 +17,7 @@ from rangecast.cli.options import (
     two_numbers,
     with_shared_options,
 )
+from rangecast.cli.records import Records
 from rangecast.cli.terminal import (
     plain_errors,
     progress_bar,
@@ -24,6 +25,7 @@ from rangecast.cli.terminal import (
     show_result,
     show_sheets,
     show_sites,
+    show_species,
 )
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -95,25 +97,22 @@ def assess(
     repeats: Annotated[int, option("Validation", "N", "The paper's protocol is 100.")] = 5,
 ) -> None:
     """Score models under random and non-random validation (Wenger & Olden 2012)."""
-    sites = rangecast.read_sites(**records.arguments(), seed=running.seed)
-    with progress_bar("fits") as progress:
-        result = rangecast.assess(
-            sites,
-            model,
-            design,
-            metrics=metric,
-            test=test,
-            test_response=test_response,
-            formulas=formula,
-            shapes=dict(pairs(shape, "--shape", "COL=SHAPE")),
-            rank_by=rank_by,
-            repeats=repeats,
-            out=out,
-            announce=show_sites,
-            progress=progress,
-            **running.arguments(),
-        )
-    show_result(result, out, succeeded=bool(result.models))
+    _run(
+        rangecast.assess,
+        records,
+        running,
+        out,
+        "fits",
+        models=model,
+        designs=design,
+        metrics=metric,
+        test=test,
+        test_response=test_response,
+        formulas=formula,
+        shapes=dict(pairs(shape, "--shape", "COL=SHAPE")),
+        rank_by=rank_by,
+        repeats=repeats,
+    )
 
 
 @app.command()
@@ -155,29 +154,47 @@ def best_subsets(
     ] = None,
 ) -> None:
     """Make many runs, and select by omission and commission (Anderson et al. 2003)."""
-    ends = two_numbers(band, float, "--band", "0.45-0.65")
-    agreeing = two_numbers(consensus, int, "--consensus", "3/5")
-    sites = rangecast.read_sites(**records.arguments(), seed=running.seed)
-    with progress_bar("runs") as progress:
-        result = rangecast.best_subsets(
-            sites,
-            model,
-            runs=runs,
-            omission=omission,
-            keep=keep,
-            soft=soft,
-            centre=centre,
-            band=ends,
-            until=until,
-            extrinsic=extrinsic,
-            test=test,
-            test_response=test_response,
-            test_share=test_share,
-            design=design,
-            consensus=agreeing,
-            out=out,
-            announce=show_sites,
-            progress=progress,
-            **running.arguments(),
-        )
-    show_result(result, out, succeeded=bool(result.runs["selected"].any()))
+    _run(
+        rangecast.best_subsets,
+        records,
+        running,
+        out,
+        "runs",
+        model=model,
+        runs=runs,
+        omission=omission,
+        keep=keep,
+        soft=soft,
+        centre=centre,
+        band=two_numbers(band, float, "--band", "0.45-0.65"),
+        until=until,
+        extrinsic=extrinsic,
+        test=test,
+        test_response=test_response,
+        test_share=test_share,
+        design=design,
+        consensus=two_numbers(consensus, int, "--consensus", "3/5"),
+    )
+
+
+def _run(
+    procedure: Callable[..., Any],
+    records: Records,
+    running: Running,
+    out: Path,
+    unit: str,
+    **options: Any,
+) -> None:
+    """Read the records, run the procedure for their species, and print the result."""
+    from rangecast.data.request import Request
+    from rangecast.data.species import Species
+    from rangecast.folds.names import columns_of
+
+    columns = columns_of(options.get("designs") or options.get("design"))
+    species = Species(Request(**records.arguments(), keep_columns=columns, seed=running.seed))
+    with progress_bar(unit) as progress:
+        options |= {"out": out, "announce": show_sites, "progress": progress, **running.arguments()}
+        if species.several:
+            show_species(rangecast.each_species(procedure, species, **options), out)
+        else:
+            show_result(procedure(species.only(), **options), out)

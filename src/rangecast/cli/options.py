@@ -4,7 +4,7 @@ import inspect
 import re
 import tomllib
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -40,52 +40,6 @@ def two_numbers(text: str | None, kind: type, flag: str, example: str) -> Any:
             f"{flag} is {text!r}; it must be two numbers, such as {example}."
         ) from error
     return first, second
-
-
-@dataclass(frozen=True)
-class Records:
-    """The arguments of `read_sites`."""
-
-    records: Annotated[Path, typer.Argument(metavar="RECORDS", help="A table of records.")]
-    response: Annotated[
-        str | None, option("Records", "COL", "The observed value; else all rows are presences.")
-    ] = None
-    predictors: Annotated[
-        list[str] | None, option("Records", "A,B,C", "Columns or layers; by default all layers.")
-    ] = None
-    layers: Annotated[
-        list[Path] | None, option("Records", "PATH", "A raster, or a folder of them. Repeatable.")
-    ] = None
-    background: Annotated[
-        int | None, option("Records", "N", "Cells to draw for presences; 10,000 by default.")
-    ] = None
-    categorical: Annotated[
-        list[str] | None, option("Records", "A,B", "Predictors whose numbers are codes.")
-    ] = None
-    family: Annotated[
-        str | None, option("Records", "NAME", "gaussian or poisson, unless the response is 0/1.")
-    ] = None
-    group: Annotated[
-        str | None, option("Records", "COL[/COL]", "Random intercepts; a/b nests b in a.")
-    ] = None
-    weights: Annotated[str | None, option("Records", "COL", "Weights for fitting and scoring.")] = (
-        None
-    )
-    where: Annotated[
-        list[str] | None, option("Records", "COL=VALUE", "Use only these rows. Repeatable.")
-    ] = None
-    x: Annotated[str | None, option("Records", "COL", "Longitude or easting.", "--x")] = None
-    y: Annotated[str | None, option("Records", "COL", "Latitude or northing.", "--y")] = None
-    crs: Annotated[
-        str | None, option("Records", "CRS", "The records' system, such as EPSG:32610.", "--crs")
-    ] = None
-
-    def arguments(self) -> dict[str, Any]:
-        """Keyword arguments for `read_sites`."""
-        where: dict[str, list[str]] = {}
-        for column, value in pairs(self.where, "--where", "COL=VALUE"):
-            where.setdefault(column, []).append(value)
-        return asdict(self) | {"where": where or None}
 
 
 def _load_config(context: typer.Context, path: Path | None) -> None:

@@ -13,6 +13,8 @@ from rich.console import Console
 from rangecast.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from rangecast.data.sites import Sites
     from rangecast.report.page import Sheet
     from rangecast.workflows.result import Result
@@ -31,7 +33,7 @@ def show_sites(sites: "Sites") -> None:
     """Say what was understood of the input."""
     summary = sites.summary()
     width = max(map(len, summary))
-    say(*(f"{name:<{width}}  {text}" for name, text in summary.items()))
+    say(*(f"{name:<{width}}  {text}" for name, text in summary.items()), "")
 
 
 def show_sheets(sheets: Iterable["Sheet"]) -> None:
@@ -56,11 +58,27 @@ def show_sheets(sheets: Iterable["Sheet"]) -> None:
         say(*sheet.footnotes)
 
 
-def show_result(result: "Result", out: Path, succeeded: bool) -> None:
+def show_result(result: "Result", out: Path) -> None:
     """Print the tables and the answer. A run that gave no model ends with status 1."""
     show_sheets(result.sheets())
     say("", *result.findings, "", f"Report: {out / 'report.html'}")
-    if not succeeded:
+    if not result.succeeded:
+        raise typer.Exit(1)
+
+
+def show_species(table: "pd.DataFrame", out: Path) -> None:
+    """Sum up a batch. If any species failed, end with status 1."""
+    from rangecast.evaluation.ranking import format_score
+    from rangecast.report.page import Sheet
+
+    shown = table.drop(columns=["message", "folder"]).dropna(axis=1, how="all").astype(object)
+    cells = shown.fillna("").map(
+        lambda cell: format_score(cell) if isinstance(cell, float) else str(cell)
+    )
+    remarks = [f"{row.species}: {row.message}" for row in table.itertuples() if row.message]
+    show_sheets([Sheet("Species", cells, remarks, text_columns=2)])
+    say("", f"Summary: {out / 'species.csv'}")
+    if (table["status"] != "done").any():
         raise typer.Exit(1)
 
 

@@ -23,14 +23,18 @@ _PAIRS = (
 
 
 def coordinate_columns(
-    table: Table, x: str | None, y: str | None, response: str | None, predictors: Collection[str]
+    table: Table,
+    x: str | None,
+    y: str | None,
+    responses: Collection[str],
+    predictors: Collection[str],
 ) -> tuple[str, str] | None:
     """The names of the columns of easting and northing, or None if the table has none."""
     if x is not None and y is not None:
         return table.column(x, "the x coordinate").name, table.column(y, "the y coordinate").name
     if x is not None or y is not None:
         raise InputError("Only one coordinate column is named. Give both --x and --y.")
-    names = [name for name in table.names if name != response]
+    names = [name for name in table.names if name not in responses]
     pairs = [
         (east, north)
         for easts, norths in _PAIRS

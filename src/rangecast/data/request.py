@@ -2,31 +2,76 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 from rangecast.data.tables import matching_names
+from rangecast.settings import DEFAULT_SEED
 
 Names = str | Sequence[str] | None
+TARGET_GROUP = "target-group"
 
 
 @dataclass(frozen=True)
 class Request:
-    """The arguments of `read_sites` that say how to read a table, which documents them."""
+    """The arguments of `read_sites`, which documents them."""
 
-    response: str | None
-    predictors: Names
-    categorical: Names
-    family: str | None
-    group: Names
-    weights: str | None
-    where: Mapping[str, Any] | None
-    x: str | None
-    y: str | None
-    crs: str | None
+    records: Any
+    response: Names = None
+    predictors: Names = None
+    layers: Any = None
+    categorical: Names = None
+    continuous: Names = None
+    family: str | None = None
+    group: Names = None
+    weights: str | None = None
+    where: Mapping[str, Any] | None = None
+    species: str | None = None
+    x: str | None = None
+    y: str | None = None
+    crs: Any = None
+    sheet: str | None = None
+    align: bool | str = False
+    nodata: float | None = None
+    max_uncertainty: str | float | None = None
+    uncertainty: str | None = None
+    duplicates: str | None = None
+    time: str | None = None
+    thin: str | float | None = None
+    max_correlation: float | None = None
+    max_vif: float | None = None
+    background: Any = None
+    area: Any = None
+    bias: Any = None
+    keep_columns: Names = None
+    seed: int = DEFAULT_SEED
+
+    @property
+    def target_group(self) -> bool:
+        """Whether the background is the places of all species' records."""
+        return isinstance(self.background, str) and self.background == TARGET_GROUP
+
+    @property
+    def draws_background(self) -> bool:
+        """Whether any background is cells drawn from the layers."""
+        return self.background is None or isinstance(self.background, Real)
+
+    def columns(self) -> list[str]:
+        """Every name that may be a column, for formats that read only the columns needed."""
+        lists = (self.response, self.predictors, self.keep_columns, list(self.where or ()))
+        single = (self.weights, self.species, self.x, self.y, self.uncertainty, self.time)
+        names = [name for names in (*lists, self.group) for name in _as_list(names)]
+        parts = [*split_names(names, ()), *split_names(self.group, (), "/")]
+        return [*names, *parts, *(name for name in single if name)]
 
 
 def split_names(names: Names, known: Sequence[str], separator: str = ",") -> list[str]:
     """Names from a list, or from text like "a,b", unless that text is itself a known name."""
-    items = [names] if isinstance(names, str) else [] if names is None else list(names)
-    parts = [[item] if matching_names(item, known) else item.split(separator) for item in items]
+    parts = [
+        [item] if matching_names(item, known) else item.split(separator) for item in _as_list(names)
+    ]
     return [name.strip() for part in parts for name in part if name.strip()]
+
+
+def _as_list(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else [] if names is None else list(map(str, names))

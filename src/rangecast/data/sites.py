@@ -27,6 +27,11 @@ def dropped_rows(rows: Any = (), reasons: Any = (), sources: Any = ()) -> pd.Dat
     return table.assign(reason=reasons, source=sources).astype({"reason": "str", "source": "str"})
 
 
+def same_source(source: str, count: int) -> Array:
+    """The `sources` of sites that all come from one input."""
+    return np.full(count, source, dtype=object)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Sites:
     """Places with an observed response and predictors, and no gaps. `read_sites` makes them.
@@ -58,8 +63,8 @@ class Sites:
         `row`, `reason` and `source` of each input row that is not a site.
     understood : mapping
         What was taken from the input, as lines for the user to check.
-    request, inputs
-        How the table was read, and the same with the files' checksums for the record of a run.
+    request, test_request : Request or None
+        How the records, and any test records, were read.
     """
 
     predictors: pd.DataFrame
@@ -77,7 +82,7 @@ class Sites:
     dropped: pd.DataFrame = field(default_factory=dropped_rows)
     understood: Mapping[str, str] = field(default_factory=dict)
     request: Request | None = None
-    inputs: Mapping[str, Any] = field(default_factory=dict)
+    test_request: Request | None = None
 
     def __len__(self) -> int:
         return len(self.response)
@@ -110,18 +115,34 @@ class Sites:
 
     def drop(self, unwanted: Mask, reason: str) -> "Sites":
         """These sites without some, which are listed in `dropped`."""
-        if not unwanted.any():
+        return self.drop_all({reason: unwanted})
+
+    def drop_all(self, faults: Mapping[str, Mask]) -> "Sites":
+        """These sites without those that any fault marks. The first that does is the reason."""
+        reasons = np.full(len(self), -1)
+        for number, faulty in reversed(list(enumerate(faults.values()))):
+            reasons[faulty] = number
+        if (reasons < 0).all():
             return self
-        read = unwanted & (self.rows > 0)
-        more = dropped_rows(self.rows[read], reason, self.sources[read])
-        dropped = pd.concat([self.dropped, more]).sort_values(["source", "row"], ignore_index=True)
-        return replace(self.take(~unwanted), dropped=dropped)
+        read = np.flatnonzero((reasons >= 0) & (self.rows > 0))
+        texts = pd.array(list(faults), dtype="str").take(reasons[read])
+        dropped = pd.concat(
+            [self.dropped, dropped_rows(self.rows[read], texts, self.sources[read])]
+        )
+        order = np.lexsort((dropped["row"], pd.factorize(dropped["source"])[0]))
+        return replace(self.take(reasons < 0), dropped=dropped.iloc[order].reset_index(drop=True))
 
     def join(self, other: "Sites") -> "Sites":
         """These sites followed by others with the same predictors."""
         parts = {name: _join(self, other, name) for name in _BY_SITE}
         dropped = pd.concat([self.dropped, other.dropped], ignore_index=True)
         return replace(self, **parts, dropped=dropped)
+
+    def with_relative_weights(self) -> "Sites":
+        """These sites with weights of mean 1, so that their unit cannot sway AIC or a penalty."""
+        if self.weights is None or not len(self):
+            return self
+        return replace(self, weights=self.weights / self.weights.mean())
 
     def with_test(self, test: "Sites") -> "Sites":
         """These sites followed by independent ones, whose source becomes "test"."""
@@ -132,9 +153,20 @@ class Sites:
             raise InputError(f"Declare {listed(unlike)} categorical in the test sites too.")
         if test.family != self.family:
             raise InputError(f"The sites are {self.family}, but the test sites {test.family}.")
-        sources = np.full(len(test), "test", dtype=object)
+        if (shared := test._fingerprints(self).isin(self._fingerprints(self)).mean()) > 0.9:
+            raise InputError(
+                f"{shared:.0%} of the test records repeat a training record in place, predictors "
+                "and response, so they are no test. Give other records, or use --design group:COL."
+            )
+        sources = same_source("test", len(test))
         test = replace(test, sources=sources, dropped=test.dropped.assign(source="test"))
-        return replace(self.join(test), inputs={**self.inputs, "test": test.inputs})
+        return replace(self.join(test), test_request=test.request)
+
+    def _fingerprints(self, like: "Sites") -> pd.Series:
+        parts = [self.predictors[list(like.predictors)], pd.Series(self.response)]
+        if self.coordinates is not None and like.coordinates is not None:
+            parts.append(pd.DataFrame(self.coordinates))
+        return pd.util.hash_pandas_object(pd.concat(parts, axis=1, ignore_index=True), index=False)
 
     def require_variation(self) -> None:
         """Refuse sites from which no model can learn."""

@@ -11,6 +11,7 @@ from rangecast.arrays import Floats
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
 from rangecast.models.base import Model, Training
+from rangecast.models.linear import GLMM, GLMMRegressor
 from rangecast.models.predictors import Predictors
 
 
@@ -38,21 +39,55 @@ def unseeded(estimator: Any) -> Any:
 
 def fit_sites(estimator: Any, sites: Sites, seed: int) -> Any:
     """Fit a fresh copy of the estimator to these sites."""
-    fitted = seeded_copy(estimator, seed)
-    if not isinstance(fitted, Model):
-        return fit_other(fitted, sites.predictors, sites.response, sites.weights)
-    y = sites.response.astype(np.int64) if is_classifier(fitted) else sites.response
-    return fitted.fit(
-        sites.predictors, y, sites.weights, groups=sites.groups, background=sites.background
-    )
+    return fit_table(
+        seeded_copy(estimator, seed), sites.predictors, sites.response, sites.weights,
+        sites.groups, sites.background,
+    )  # fmt: skip
 
 
-def fit_other(estimator: Any, predictors: pd.DataFrame, y: Floats, weights: Floats | None) -> Any:
-    """Fit an estimator that is not one of ours."""
-    weighting = {} if weights is None else {_weight_argument(estimator): weights}
+def fit_table(
+    estimator: Any,
+    predictors: pd.DataFrame,
+    y: Floats,
+    weights: Floats | None,
+    groups: Any,
+    background: bool,
+) -> Any:
+    """Fit any estimator, and pass on as much of what is known of the rows as it takes."""
+    prefix, last = last_step(estimator)
+    known: dict[str, Any] = {}
+    if isinstance(last, Model):
+        known = {"groups": groups, "background": background}
+    else:
+        _prepare_wrapped(estimator, groups is not None, background)
+    if weights is not None:
+        if not has_fit_parameter(last, "sample_weight"):
+            raise InputError(
+                f"The sites have weights, but {type(last).__name__} takes none. Leave out this "
+                "model or the weights; a smaller --background is drawn without weights."
+            )
+        known["sample_weight"] = weights
     labels = y.astype(np.int64) if is_classifier(estimator) else y
-    estimator.fit(_inputs(estimator, predictors), labels, **weighting)
+    estimator.fit(_inputs(estimator, predictors), labels, **{prefix + n: known[n] for n in known})
     return estimator
+
+
+def last_step(estimator: Any) -> tuple[str, Any]:
+    """The model at the end of any pipelines, with the prefix that addresses it."""
+    if not hasattr(estimator, "steps"):
+        return "", estimator
+    name, step = estimator.steps[-1]
+    prefix, last = last_step(step)
+    return f"{name}__{prefix}", last
+
+
+def fit_statistics(model: Any) -> dict[str, Any]:
+    """The formula that a linear model chose, its likelihood, and its standard deviations."""
+    if not hasattr(model, "formula_"):
+        return {}
+    statistics = {name: getattr(model, f"{name}_") for name in ("formula", "loglik", "aic", "bic")}
+    deviations = enumerate(getattr(model, "random_sd_", ()), 1)
+    return statistics | {f"random_sd_{level}": sd for level, sd in deviations}
 
 
 def encoded_rows(sites: Sites) -> tuple[Predictors, Training]:
@@ -65,7 +100,7 @@ def encoded_rows(sites: Sites) -> tuple[Predictors, Training]:
 
 def predict_response(fitted: Any, predictors: pd.DataFrame) -> Floats:
     """The expected response, or the decision value of a classifier that has no probabilities."""
-    X = predictors if isinstance(fitted, Model) else _inputs(fitted, predictors)
+    X = _inputs(fitted, predictors)
     if is_classifier(fitted) and hasattr(fitted, "predict_proba"):
         predicted = fitted.predict_proba(X)[:, 1]
     elif is_classifier(fitted) and hasattr(fitted, "decision_function"):
@@ -77,7 +112,7 @@ def predict_response(fitted: Any, predictors: pd.DataFrame) -> Floats:
 
 def _inputs(estimator: Any, predictors: pd.DataFrame) -> pd.DataFrame:
     """Categories as indicators, lest codes be read as numbers, unless the estimator has a way."""
-    if not any(isinstance(dtype, pd.CategoricalDtype) for dtype in predictors.dtypes):
+    if isinstance(estimator, Model) or "category" not in list(predictors.dtypes):
         return predictors
     kinds = [type(part).__name__ for part in estimator.get_params().values()]
     if any(kind.endswith(("ColumnTransformer", "Encoder")) for kind in kinds):
@@ -85,13 +120,13 @@ def _inputs(estimator: Any, predictors: pd.DataFrame) -> pd.DataFrame:
     return pd.get_dummies(predictors, dtype=np.float64)
 
 
-def _weight_argument(estimator: Any) -> str:
-    if hasattr(estimator, "steps"):
-        name, last = estimator.steps[-1]
-        return f"{name}__{_weight_argument(last)}"
-    if not has_fit_parameter(estimator, "sample_weight"):
-        raise InputError(
-            f"The sites have weights, but {type(estimator).__name__} takes none. "
-            "Leave out the weights or this model."
-        )
-    return "sample_weight"
+def _prepare_wrapped(wrapper: Any, grouped: bool, background: bool) -> None:
+    """Our models inside a search or a vote cannot be told about the rows when they are fitted."""
+    for part in wrapper.get_params().values():
+        if grouped and isinstance(part, GLMM | GLMMRegressor):
+            raise InputError(
+                f"{type(wrapper).__name__} cannot pass the groups on to its mixed model. Use the "
+                "mixed model alone or at the end of a pipeline."
+            )
+        if background and isinstance(part, Model) and getattr(part, "balanced", False) is None:
+            part.set_params(balanced=True)

@@ -13,7 +13,7 @@ from rangecast.arrays import Floats
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
 from rangecast.evaluation.curves import response_curves
-from rangecast.evaluation.fitting import fit_sites, predict_response
+from rangecast.evaluation.fitting import fit_sites, fit_statistics, last_step, predict_response
 from rangecast.evaluation.plan import OUT_OF_BAG, Trial
 from rangecast.parallel import derive_seed, spread
 
@@ -34,6 +34,7 @@ class _Outcome:
     predicted: Floats | None = None
     failure: str = ""
     notes: list[str] = field(default_factory=list)
+    statistics: dict[str, Any] = field(default_factory=dict)
     out_of_bag: Floats | None = None
     fitted: Any = None
     curves: pd.DataFrame | None = None
@@ -101,7 +102,8 @@ def _fit_fold(sites: Sites, estimator: Any, task: _Task, seed: int) -> _Outcome:
     predicted = predict_response(fitted, sites.predictors.iloc[fold.test])
     if not np.isfinite(predicted).all():
         return _Outcome(failure="it predicted NaN or infinity")
-    outcome = _Outcome(predicted, notes=list(getattr(fitted, "notes_", ())))
+    model = last_step(fitted)[1]
+    outcome = _Outcome(predicted, "", list(getattr(model, "notes_", ())), fit_statistics(model))
     if trial.draw.kind == "in-sample" and hasattr(fitted, "out_of_bag"):
         outcome.out_of_bag = fitted.out_of_bag(training.predictors)
     if task.final:
@@ -117,6 +119,7 @@ def _record(results: Results, task: _Task, outcome: _Outcome) -> None:
         trial.failures[task.fold] = outcome.failure
         return
     trial.predicted[task.fold] = outcome.predicted
+    trial.statistics[task.fold] = outcome.statistics
     if outcome.out_of_bag is not None:
         draw = replace(trial.draw, design=OUT_OF_BAG)
         results.trials.append(Trial(trial.model, draw, trial.repeat, {0: outcome.out_of_bag}))

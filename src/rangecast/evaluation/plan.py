@@ -45,6 +45,7 @@ class Trial:
     repeat: int
     predicted: dict[int, Floats] = field(default_factory=dict)
     failures: dict[int, str] = field(default_factory=dict)
+    statistics: dict[int, dict[str, Any]] = field(default_factory=dict)
 
 
 def draw_folds(

@@ -5,25 +5,25 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from rangecast.errors import InputError, listed
+from rangecast.folds import Bands, Design
 from rangecast.metrics.names import Metric
 
-PREFERRED_DESIGN = "bands:5"
 
-
-def deciding_design(kinds: Mapping[str, str], asked: str | None) -> str | None:
-    """The design that ranks the models, given each design's kind. In-sample scores never do."""
-    held_out = [label for label, kind in kinds.items() if kind != "in-sample"]
+def deciding_design(designs: Mapping[str, Design], asked: str | None) -> str | None:
+    """The design that ranks the models: five bands of latitude, or the first non-random one."""
+    held_out = [label for label, design in designs.items() if design.kind != "in-sample"]
     if asked is not None and asked not in held_out:
         raise InputError(
             f"The models cannot be ranked by {asked!r}. The designs of this run that hold sites "
             f"out are: {listed(held_out) or 'none'}."
         )
-    order = sorted(
-        held_out, key=lambda label: (label != PREFERRED_DESIGN, kinds[label] == "random")
+    held_out.sort(
+        key=lambda label: (repr(designs[label]) != repr(Bands()), designs[label].kind == "random")
     )
-    return asked or next(iter(order), None)
+    return asked or next(iter(held_out), None)
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Ranking:
     """The models compared on one metric. `kinds` gives each design's kind, in the user's order."""
 
     scores: pd.DataFrame
+    fold_scores: pd.DataFrame
     metric: Metric
     kinds: Mapping[str, str]
     design: str | None
@@ -42,8 +43,10 @@ class Ranking:
 
     def ranks(self, design: str, value: str = "headline") -> pd.Series:
         """Each model's place under a design, from 1. A model without a score has none."""
-        ascending = not self.metric.higher_is_better
-        return self.column(design, value).round(12).rank(ascending=ascending, method="min")
+        return self._places(self.column(design, value))
+
+    def _places(self, scores: pd.Series) -> pd.Series:
+        return scores.round(12).rank(ascending=not self.metric.higher_is_better, method="min")
 
     def winners(self, design: str, value: str = "headline") -> list[str]:
         """The model in first place, or those that tie for it."""
@@ -53,7 +56,10 @@ class Ranking:
     @property
     def baseline(self) -> str | None:
         """The random design that drops are measured from."""
-        return next((label for label, kind in self.kinds.items() if kind == "random"), None)
+        random = [label for label, kind in self.kinds.items() if kind == "random"]
+        return min(
+            random, key=lambda label: "pooled" in set(self.column(label, "basis")), default=None
+        )
 
     def drops(self) -> pd.DataFrame:
         """Each model's loss from random to each non-random design, and its change of rank."""
@@ -70,8 +76,13 @@ class Ranking:
         tables = []
         for design, kind in self.kinds.items():
             if kind == "transfer" and self.baseline is not None:
-                random, score = self.column(self.baseline), self.column(design)
-                before, after = self.ranks(self.baseline), self.ranks(design)
+                # A pooled score and a mean of folds are unlike, and a missing one shifts no rank.
+                alike = self.column(self.baseline, "basis") == self.column(design, "basis")
+                random, score = (
+                    self.column(self.baseline).where(alike),
+                    self.column(design).where(alike),
+                )
+                before, after = self._places(random), self._places(score)
                 drop = (random - score) * (1 if self.metric.higher_is_better else -1)
                 parts = [design, random, score, drop, before, after, before - after]
                 tables.append(
@@ -91,8 +102,9 @@ class Ranking:
             ]
         sentences = [
             self._winner(self.design, winners),
-            self._flattery(self.design, winners[0]),
             self._close_call(self.design, winners[0]),
+            self._flattery(self.design, winners[0]),
+            self._unscored(self.design),
             self._disagreement(self.design, winners),
             self._pooling(),
         ]
@@ -112,6 +124,9 @@ class Ranking:
             f"Under {design}, {' and '.join(winners)} {claim}: "
             f"{self.metric.title} {format_score(scores[winners[0]])}{basis}."
         )
+        low, high = (self.column(design, end)[winners[0]] for end in ("low", "high"))
+        if np.isfinite(low):
+            sentence += f" The 95% interval is {format_score(low)} to {format_score(high)}."
         if self.kinds[design] == "random":
             sentence += " Random folds do not show how a model does in another place or time."
         return sentence
@@ -122,25 +137,38 @@ class Ranking:
         if winner not in drops.index:
             return ""
         random, drop = drops.loc[winner, ["random", "drop"]]
-        effect = "flatters it" if drop > 0 else "understates it"
-        sentence = (
-            f"Random validation ({self.baseline}) gives it {format_score(random)}, which {effect} "
-            f"by {format_score(abs(drop))}."
+        sentence = f"Random validation ({self.baseline}) gives it {format_score(random)}"
+        pooled_gap = (
+            self.column(str(self.baseline), "pooled")[winner]
+            - self.column(design, "pooled")[winner]
         )
-        if (worst := drops["drop"].idxmax()) != winner and drops["drop"][worst] > 0:
+        # Folds of unequal spread can make a mean of errors look better where it is not.
+        if drop >= 5e-4:
+            sentence += f", which flatters it by {format_score(drop)}"
+        elif drop <= -5e-4 and (pooled_gap < 0) == self.metric.higher_is_better:
+            sentence += f", which understates it by {format_score(-drop)}"
+        sentence += "."
+        if (worst := drops["drop"].idxmax()) != winner and drops["drop"][worst] >= 5e-4:
             sentence += f" {worst} drops most, by {format_score(drops['drop'][worst])}."
         return sentence
 
     def _close_call(self, design: str, winner: str) -> str:
-        scores, errors = self.column(design), self.column(design, "mc_error").fillna(0)
-        margin = 2 * np.hypot(errors, errors[winner])
-        close = scores.index[(scores - scores[winner]).abs() < margin].drop(winner, errors="ignore")
-        if close.empty:
+        folds = self.fold_scores[self.fold_scores["design"] == design]
+        if self.metric.name not in folds or self.column(design, "basis")[winner] != "fold_mean":
             return ""
-        return (
-            f"Its lead over {listed(close)} is under twice the Monte Carlo error, "
-            "so more repeats could change the order."
-        )
+        by_fold = folds.pivot_table(self.metric.name, "fold", "model")
+        rivals = self.column(design).dropna().index.drop(winner)
+        if len(by_fold) < 2 or rivals.empty:
+            return ""
+        gaps = by_fold[rivals].sub(by_fold[winner], axis=0)
+        close = rivals[gaps.mean().abs() <= stdtrit(len(gaps) - 1, 0.975) * gaps.sem()]
+        if close.empty:
+            return "It beats every other model by more than the folds vary (paired t-test, 5%)."
+        return f"The folds cannot tell it from {listed(close)} (paired t-test, 5%)."
+
+    def _unscored(self, design: str) -> str:
+        notes = self.column(design, "note")[self.column(design).isna()]
+        return " ".join(f"{model} has no score: {note}." for model, note in notes.items())
 
     def _disagreement(self, design: str, winners: list[str]) -> str:
         others = [

@@ -17,6 +17,7 @@ SCORE_COLUMNS = [
     *("folds_scored", "folds_total", "repeats", "note", "mc_error", "headline", "basis"),
 ]
 _FEWEST_TO_SCORE = 3
+_MANY_FOLDS = 50
 
 
 def score_trials(
@@ -54,6 +55,10 @@ def folds_too_small(sites: Sites, draw: Draw) -> bool:
     """Whether most folds are too small to be scored alone, as in leave-one-out."""
     if len(draw.folds) == 1:
         return False
+    if len(draw.folds) >= _MANY_FOLDS:
+        mixed = [np.ptp(sites.response[fold.test]) > 0 for fold in draw.folds]
+        if 2 * sum(mixed) < len(mixed):
+            return True
     if sites.background:
         sizes = [sites.response[fold.test].sum() for fold in draw.folds]
         return len(sizes) > 10 and max(sizes) <= 1
@@ -103,7 +108,8 @@ def _score_folds(sites: Sites, trial: Trial, metrics: Sequence[Metric]) -> pd.Da
     labels = pd.DataFrame(
         {"model": trial.model, "design": draw.design, "repeat": trial.repeat}, table.index
     )
-    return pd.concat([labels, table], axis=1)
+    fits = pd.DataFrame.from_dict(trial.statistics, orient="index").reindex(table.index)
+    return pd.concat([labels, table, fits], axis=1)
 
 
 def _failure(repeats: Sequence[Trial]) -> str:
@@ -138,6 +144,8 @@ def _summarise(
         notes.append("each site is predicted by the trees that did not draw it")
     if folds_too_small(sites, draw):
         notes.append("folds are too small to be scored alone, so the pooled score is the headline")
+        if metric.uses_ranks_only:
+            notes.append("it is biased low, since holding out a presence lowers its own prediction")
         row |= {"headline": pooled.mean(), "basis": "pooled", "mc_error": _standard_error(pooled)}
     elif scored == total or (scored >= 2 and 2 * scored >= total):
         means = np.array([scores.mean() for scores in by_fold])

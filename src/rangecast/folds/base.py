@@ -11,7 +11,7 @@ from sklearn.model_selection import BaseCrossValidator
 
 from rangecast.arrays import Floats, Indices
 from rangecast.data.coordinates import as_vectors, coordinate_columns, implied_crs
-from rangecast.data.sites import Sites
+from rangecast.data.sites import Sites, same_source
 from rangecast.data.tables import Table
 from rangecast.errors import InputError
 
@@ -92,7 +92,7 @@ class Design(BaseCrossValidator):
         if isinstance(groups, pd.DataFrame):
             table = Table.of(groups, "groups")
             columns = table.cells
-            if pair := coordinate_columns(table, None, None, None, ()):
+            if pair := coordinate_columns(table, None, None, (), ()):
                 coordinates = np.column_stack([table.column(c, "places").numbers() for c in pair])
                 crs = implied_crs(pair, coordinates)
         elif np.ndim(groups) == 2:
@@ -110,7 +110,7 @@ class Design(BaseCrossValidator):
             response.astype(np.float64),
             "binomial" if len(classes) == 2 else "gaussian",
             np.arange(1, n + 1),
-            np.full(n, "records", dtype=object),
+            same_source("records", n),
             coordinates,
             crs,
             columns=columns,

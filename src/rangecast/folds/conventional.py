@@ -9,6 +9,11 @@ from rangecast.errors import InputError
 from rangecast.folds.base import Design, Fold, partition, require_enough
 from rangecast.settings import check_number
 
+_RANDOM_SPLITTERS = (
+    *("KFold", "StratifiedKFold", "RepeatedKFold", "RepeatedStratifiedKFold"),
+    *("ShuffleSplit", "StratifiedShuffleSplit", "LeaveOneOut", "LeavePOut"),
+)
+
 
 class InSample(Design):
     """Score a model on the sites that trained it. This flatters every model."""
@@ -72,17 +77,22 @@ class Borrowed(Design):
 
     def __init__(self, splitter: Any) -> None:
         self.splitter = splitter
-        self.kind = "transfer" if "Group" in type(splitter).__name__ else "random"
+        self.kind = "random" if type(splitter).__name__ in _RANDOM_SPLITTERS else "transfer"
 
     def folds(self, sites: Sites, rng: np.random.Generator) -> list[Fold]:
         """The splitter's own folds."""
-        groups = None
-        if self.kind == "transfer":
-            if sites.groups is None:
-                raise InputError(f"{self.splitter} needs groups. Read the sites with a group.")
-            groups = sites.groups.iloc[:, 0].cat.codes
+        if len(getattr(self.splitter, "test_fold", sites)) != len(sites):
+            raise InputError(
+                f"It lists {len(self.splitter.test_fold):,} rows, but {len(sites):,} are used. "
+                "Put the folds in a column, and give the design group:COLUMN."
+            )
+        grouped = sites.groups is not None and "Group" in type(self.splitter).__name__
+        groups = sites.groups.iloc[:, 0].cat.codes if grouped and sites.groups is not None else None
         everything = np.arange(len(sites))
-        splits = self.splitter.split(sites.predictors, sites.response, groups)
+        try:
+            splits = list(self.splitter.split(sites.predictors, sites.response, groups))
+        except ValueError as error:
+            raise InputError(str(error)) from error
         return [
             Fold(str(number), np.asarray(test), np.setdiff1d(everything, train))
             for number, (train, test) in enumerate(splits, 1)

@@ -1,5 +1,6 @@
 """The table of designs by name."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from rangecast.errors import InputError
@@ -37,5 +38,11 @@ def make_design(design: Any) -> tuple[str, Design]:
                 return spec_of(name, design, main), design
         return repr(design), design
     if hasattr(design, "get_n_splits") and not isinstance(design, type):
-        return repr(design), Borrowed(design)
+        return repr(design) if len(repr(design)) <= 60 else type(design).__name__, Borrowed(design)
     raise InputError(f"{design!r} is not a design. Give a name such as 'bands:5', or a splitter.")
+
+
+def columns_of(specs: str | Sequence[str] | None) -> list[str]:
+    """The columns of the input that some designs need."""
+    texts = [specs] if isinstance(specs, str) else specs or ()
+    return [column for text in texts for column in make_design(text)[1].columns]

@@ -1,8 +1,9 @@
 """What the report of a transferability assessment says, and in what order."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -31,6 +32,7 @@ class TransferPage:
     folds: pd.DataFrame
     curves: pd.DataFrame
     coefficients: pd.DataFrame
+    statistics: Mapping[str, Mapping[str, Any]]
     notes: pd.DataFrame
 
     def findings(self) -> list[str]:
@@ -39,7 +41,8 @@ class TransferPage:
         if self.sites.background:
             sentences.append(
                 "Background is not absence: these scores say how well presences stand out from "
-                "the study area, depend on its extent, and predictions are not probabilities."
+                "the background, and depend on its extent. Here it is "
+                f"{self.sites.understood.get('Background', 'as given')}."
             )
         return sentences
 
@@ -68,8 +71,8 @@ class TransferPage:
         if scores.notna().any(axis=None):
             pictures["scores"] = Picture(
                 draw.score_figure(scores, headline.metric.title),
-                "Each model's score under each design. A line that falls steeply belongs to a "
-                "model that fits local detail which does not hold elsewhere.",
+                "Each model's score under each design. A model that worsens steeply "
+                "fits local detail which does not hold elsewhere.",
             )
         if "x" in self.folds and (mapped := [d for d in transfer if d != "test"]):
             pictures["folds"] = Picture(
@@ -148,11 +151,11 @@ class TransferPage:
             for ranking in self.rankings
             if ranking.metric.name == "brier_skill"
         ]
-        if not skills or not skills[0] < 0:
+        if not skills or not skills[0] <= -5e-4:
             return []
         return [
             f"The Brier skill of {winners[0]} is {format_score(skills[0])}: in a held-out fold its "
-            "probabilities are worse than the training prevalence, so use it only to rank sites."
+            "probabilities are worse than the training prevalence, so do not take them at face value."
         ]
 
     def _fold_sheets(self, designs: Sequence[str | None]) -> list[Sheet]:
@@ -165,15 +168,16 @@ class TransferPage:
         ]
 
     def _coefficient_sheets(self) -> list[Sheet]:
-        if self.coefficients.empty:
-            return []
-        return [
-            Sheet(
-                f"Coefficients of {model}, fitted to all sites",
-                own.drop(columns="model").set_index("term").map("{:.4g}".format).reset_index(),
-            )
-            for model, own in self.coefficients.groupby("model", sort=False)
-        ]
+        sheets = []
+        for model, statistics in self.statistics.items():
+            if numbers := [
+                f"{name} {v:.6g}" for name, v in statistics.items() if name != "formula"
+            ]:
+                own = self.coefficients[self.coefficients["model"] == model].drop(columns="model")
+                cells = own.set_index("term").map("{:.4g}".format).reset_index()
+                title = f"Coefficients of {model}, fitted to all sites"
+                sheets.append(Sheet(title, cells, ["; ".join(numbers)]))
+        return sheets
 
     def _notes_sheet(self) -> Sheet | None:
         if self.notes.empty:

@@ -52,12 +52,16 @@ def pooled_sheet(ranking: Ranking) -> Sheet:
 
 
 def other_metric_sheet(ranking: Ranking) -> Sheet:
-    """The table for a metric that does not rank the models."""
+    """The table for a metric that does not rank the models, with pooled scores in brackets."""
     sheet = headline_sheet(ranking)
-    notes = {
-        "brier_skill": ["Below 0 is worse than predicting the training prevalence everywhere."]
-    }
-    return Sheet(sheet.title, sheet.cells, notes.get(ranking.metric.name, []), sheet.best)
+    cells, pooled = sheet.cells.copy(), wide_scores(ranking, "pooled").map(format_score)
+    for column, design in enumerate(ranking.kinds, 1):
+        if ranking.column(design, "folds_total").max() > 1 and design in cells:
+            cells.iloc[:, column] += " (" + pooled[design].to_numpy() + ")"
+    footnotes = []
+    if ranking.metric.name == "brier_skill":
+        footnotes = ["Below 0 is worse than the training prevalence. One-class folds count here."]
+    return Sheet(f"{sheet.title} (pooled)", cells, footnotes, sheet.best)
 
 
 def drop_sheet(ranking: Ranking) -> Sheet | None:

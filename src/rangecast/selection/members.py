@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rangecast.arrays import Floats
-from rangecast.evaluation.fitting import fit_other, predict_response, seeded_copy
+from rangecast.evaluation.fitting import fit_table, predict_response, seeded_copy
 from rangecast.models.base import Model, Training
 from rangecast.models.predictors import Predictors
 
@@ -16,7 +16,8 @@ def fit_member(estimator: Any, predictors: Predictors, training: Training, seed:
     if isinstance(member, Model):
         return member.fit_encoded(predictors, training)
     weights = None if np.ptp(training.weights) == 0 else training.weights
-    return fit_other(member, predictors.decode(training.X), training.y, weights)
+    table = predictors.decode(training.X)
+    return fit_table(member, table, training.y, weights, training.groups, training.background)
 
 
 def predict_member(member: Any, predictors: Predictors, X: Floats) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rangecast.errors import InputError
+from rangecast.evaluation.fitting import last_step
 from rangecast.models.base import Model
 from rangecast.models.forest import RandomForest, RandomForestRegressor
 from rangecast.models.garp import GARP
@@ -42,11 +43,6 @@ MODELS = {
 LINEAR_MODELS = ("glm", "glmm")
 
 
-def takes_formulas(text: str) -> bool:
-    """Whether a spec names a model that takes formulas and shapes."""
-    return Spec.parse(text, "model", MODELS).name in LINEAR_MODELS
-
-
 def make_model(text: str, family: str, grouped: bool, linear: Mapping[str, Any]) -> Model:
     """The estimator for a spec and a response. `linear` holds settings for glm and glmm."""
     spec = Spec.parse(text, "model", MODELS)
@@ -70,5 +66,4 @@ def label_of(estimator: Any) -> str:
     for name, entry in MODELS.items():
         if type(estimator) in (entry.classifier, entry.regressor):
             return spec_of(name, estimator, entry.main if name == "ann" else None)
-    last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
-    return type(last).__name__
+    return type(last_step(estimator)[1]).__name__

@@ -1,5 +1,6 @@
 """The folder of a run's results, and the record that tells one run from another."""
 
+import hashlib
 import json
 import os
 import platform
@@ -11,6 +12,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from rangecast.data.request import Request
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError, listed
 from rangecast.folds.base import Design
@@ -19,7 +23,8 @@ from rangecast.version import __version__
 RECORD = "run.json"
 FORMAT = 1
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba")
-_RESULT_NAMES = (
+RESERVED_NAMES = (
+    *(RECORD, "species.csv"),
     *("scores.csv", "fold_scores.csv", "folds.csv", "predictions.csv", "dropped.csv"),
     *("coefficients.csv", "curves.csv", "notes.csv", "report.html"),
     *("runs.csv", "rules.csv", "votes.tif", "all_runs.tif", "consensus.tif"),
@@ -45,9 +50,13 @@ class Run:
         """The run of a command on some sites."""
         columns = [column for design in designs.values() for column in design.columns]
         checksums = {"sites": sites.checksum(columns)}
-        checksums |= {name: file["sha256"] for name, file in sites.inputs.get("layers", {}).items()}
+        requests = {"sites": sites.request, "test": sites.test_request}
+        inputs: dict[str, Any] = {role: _described(one) for role, one in requests.items() if one}
+        if sites.layers is not None:
+            inputs["layers"] = sites.layers.describe()
+            checksums |= {f"layer {name}": one["sha256"] for name, one in inputs["layers"].items()}
         described = {label: repr(design) for label, design in designs.items()}
-        return cls(command, {**settings, "designs": described}, checksums, sites.inputs)
+        return cls(command, {**settings, "designs": described}, checksums, inputs)
 
     def record(self) -> dict[str, Any]:
         """The content of run.json."""
@@ -106,20 +115,37 @@ class RunFolder:
             key for key in ("command", "settings", "checksums") if earlier.get(key) != record[key]
         ]
         if not earlier or differing:
-            found = [name for name in (RECORD, *_RESULT_NAMES) if (self.path / name).exists()]
+            found = [name for name in RESERVED_NAMES if (self.path / name).exists()]
             if found and not self.overwrite:
                 raise InputError(
                     f"{self.path} already holds results of a different run ({listed(found, 3)}). "
                     "Choose another --out, or give --overwrite to replace them."
                 )
-        ours = [name for name in _RESULT_NAMES if name in earlier.get("files", ())]
+        ours = [name for name in RESERVED_NAMES if name in earlier.get("files", ())]
         return [self.path / name for name in ours if (self.path / name).exists()]
+
+
+def _described(request: Request) -> dict[str, Any]:
+    """The options that were given, with a checksum beside each file."""
+    options = {name: value for name, value in vars(request).items() if value is not None}
+    for name in options.keys() & {"records", "background", "area", "bias"}:
+        if isinstance(path := options[name], str | os.PathLike) and Path(path).is_file():
+            with Path(path).open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            options[name] = {"path": str(path), "sha256": digest}
+    return options
 
 
 def _plain(value: Any) -> Any:
     """A setting as JSON, in a form that is the same from one process to the next."""
     if hasattr(value, "get_params") and not isinstance(value, type):
         return {"class": type(value).__name__, **value.get_params(deep=False)}
+    if isinstance(value, Sites):
+        return value.checksum()
+    if isinstance(value, pd.DataFrame):
+        return f"a table with the hash {pd.util.hash_pandas_object(value.astype(str)).sum()}"
+    if hasattr(value, "dims") or hasattr(value, "grid"):
+        return f"a {type(value).__name__}"
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Mapping):

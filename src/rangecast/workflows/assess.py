@@ -84,7 +84,7 @@ def assess(
     estimators = candidate_models(models, sites, formulas, shapes)
     chosen = choose_metrics(as_list(metrics), "background" if sites.background else sites.family)
     kinds = {label: design.kind for label, design in splitters.items()}
-    rank_by = deciding_design(kinds, rank_by)
+    rank_by = deciding_design(splitters, rank_by)
     if announce:
         announce(sites)
 
@@ -108,7 +108,7 @@ def assess(
         results.trials = [trial for trial in results.trials if trial.draw.design in kinds]
     ranks_only = [label for label, model in estimators.items() if not gives_probabilities(model)]
     scores, fold_scores = score_trials(sites, results.trials, chosen, ranks_only)
-    rankings = [Ranking(scores, metric, kinds, rank_by) for metric in chosen]
+    rankings = [Ranking(scores, fold_scores, metric, kinds, rank_by) for metric in chosen]
     assessment = Assessment(sites, scores, fold_scores, rankings, draws, results, run)
     if folder:
         assessment.write(folder)

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from rangecast.data.sites import Sites
+from rangecast.evaluation.fitting import fit_statistics
 from rangecast.evaluation.listings import site_folds, site_predictions
 from rangecast.evaluation.loop import Results
 from rangecast.evaluation.plan import Draw
@@ -59,6 +60,24 @@ class Assessment(Result):
         """The model that ranks first under the deciding design, if any has a score."""
         ranking = self._rankings[0]
         return next(iter(ranking.winners(ranking.design)), None) if ranking.design else None
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether any model could be fitted."""
+        return bool(self.models)
+
+    def headline(self) -> dict[str, Any]:
+        """The best model with its score, and what that was measured on."""
+        ranking = self._rankings[0]
+        if self.best is None or ranking.design is None:
+            return {"message": self.findings[0]}
+        score = ranking.column(ranking.design)[self.best]
+        return {
+            "best": self.best,
+            "design": ranking.design,
+            "metric": ranking.metric.name,
+            "score": score,
+        }
 
     @property
     def drops(self) -> pd.DataFrame:
@@ -123,5 +142,6 @@ class Assessment(Result):
             site_folds(self.sites, first_draws),
             self.curves,
             self.coefficients,
+            {label: fit_statistics(model) for label, model in self.models.items()},
             self.notes,
         )

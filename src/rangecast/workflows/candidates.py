@@ -7,7 +7,7 @@ from sklearn.base import is_classifier
 
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
-from rangecast.selection.names import LINEAR_MODELS, label_of, make_model, takes_formulas
+from rangecast.selection.names import LINEAR_MODELS, label_of, make_model
 
 Made = TypeVar("Made")
 
@@ -60,10 +60,19 @@ def candidate_models(
     models = (
         default if models is None or (isinstance(models, list | tuple) and not models) else models
     )
-    specs = models.values() if isinstance(models, Mapping) else as_list(models)
-    if linear and not any(isinstance(spec, str) and takes_formulas(spec) for spec in specs):
-        raise InputError(
-            f"Formulas and shapes are for {' and '.join(LINEAR_MODELS)}, but neither is among "
-            "the models. Add one with --model."
-        )
-    return labelled(models, make, "model")
+    made = labelled(models, make, "model")
+    settings = [model.get_params() for model in made.values()]
+    for name, value in linear.items():
+        taken = [
+            own == value
+            for one in settings
+            for key, own in one.items()
+            if key.split("__")[-1] == name
+        ]
+        # A spec such as glm:linear may keep its own terms beside the others; shapes are for all.
+        if not any(taken) or (name == "shapes" and not all(taken)):
+            raise InputError(
+                f"Formulas and shapes go to the specs {' and '.join(LINEAR_MODELS)}, if they do "
+                "not set their own. Add such a --model; give an estimator its settings directly."
+            )
+    return made

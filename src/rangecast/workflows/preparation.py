@@ -1,10 +1,12 @@
 """Getting sites ready for a procedure."""
 
+from rangecast.data.cleaning import REPEATED
 from rangecast.data.formats import Source
 from rangecast.data.reading import read_test_sites
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
 from rangecast.folds.base import Design
+from rangecast.folds.columns import Forward
 from rangecast.folds.independent import Independent
 
 
@@ -22,6 +24,17 @@ def prepare_sites(
             column = sites.column(name, f"the design {label}")
             gaps = column.labels().isna() & (sites.sources != "background")
             sites = sites.drop(gaps, f"missing {column.name}")
+    timeless = sites.request is not None and sites.request.time is None
+    for design in designs.values():
+        if (
+            isinstance(design, Forward)
+            and timeless
+            and sites.dropped["reason"].isin(REPEATED).any()
+        ):
+            raise InputError(
+                "Repeated records were dropped whatever their year, which would empty the later "
+                f"periods. Give --time {design.column}."
+            )
     sites.require_variation()
     if test is None:
         return sites

@@ -36,6 +36,15 @@ class Result:
         """What the numbers show, in plain sentences."""
         return self._page().findings()
 
+    @property
+    def succeeded(self) -> bool:
+        """Whether the procedure gave a model at all."""
+        raise NotImplementedError
+
+    def headline(self) -> dict[str, Any]:
+        """The main figures, as a row of species.csv."""
+        raise NotImplementedError
+
     def sheets(self) -> list[Sheet]:
         """The tables as they are printed."""
         return self._page().sheets()

@@ -45,6 +45,17 @@ class Subsets(Result):
         return "\n".join(self.findings)
 
     @property
+    def succeeded(self) -> bool:
+        """Whether any run was selected."""
+        return bool(self.runs["selected"].any())
+
+    def headline(self) -> dict[str, Any]:
+        """How many runs were selected, and their mean measures."""
+        selected = self.runs[self.runs["selected"]]
+        means = selected[["omission", "commission", "area", "test_omission"]].mean()
+        return {"selected": len(selected), **means, "message": self._search.shortfall}
+
+    @property
     def models(self) -> dict[int, Any]:
         """The fitted runs, by their number in `runs`."""
         numbered = enumerate(self._search.runs, 1)

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rangecast.models.forest import RandomForest, RandomForestRegressor
-from rangecast.models.forest_prediction import BLOCK, Trees
-from rangecast.models.forest_sampling import Bootstrap, draw
+from rangecast.models.forest.prediction import BLOCK, Trees
+from rangecast.models.forest.sampling import Bootstrap, draw
 
 
 def drawn_rows(forest, tree):

@@ -7,8 +7,8 @@ import numpy as np
 
 from rangecast.arrays import Array, Floats
 from rangecast.kernels import kernel
-from rangecast.models.forest_sampling import Bootstrap, draw
-from rangecast.models.forest_splits import step
+from rangecast.models.forest.sampling import Bootstrap, draw
+from rangecast.models.forest.splits import step
 
 BLOCK = 8192
 """The rows that pass through a tree together: enough to repay fetching it, and still in cache."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rangecast.arrays import Array, Floats, Indices
-from rangecast.models.network_lanes import LANES, aligned_zeros
+from rangecast.models.network.lanes import LANES, aligned_zeros
 
 _HEAVY_TAIL = 50.0  # The standard deviation, in median deviations. A normal variable has 1.5.
 _SAMPLE = 501

@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from rangecast.arrays import Array, Floats
 from rangecast.kernels import kernel, random_below
-from rangecast.models.forest_lanes import (
+from rangecast.models.forest.lanes import (
     WIDTH,
     add_up,
     largest,
@@ -20,9 +20,9 @@ from rangecast.models.forest_lanes import (
     store,
     where,
 )
-from rangecast.models.forest_prediction import Trees
-from rangecast.models.forest_sampling import Bootstrap, category_means, draw
-from rangecast.models.forest_splits import DRAWS, NO_KEY, NO_SPLIT, Histogram, best_cut, step
+from rangecast.models.forest.prediction import Trees
+from rangecast.models.forest.sampling import Bootstrap, category_means, draw
+from rangecast.models.forest.splits import DRAWS, NO_KEY, NO_SPLIT, Histogram, best_cut, step
 
 
 class Ranked(NamedTuple):

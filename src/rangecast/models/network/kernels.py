@@ -10,7 +10,7 @@ import numpy as np
 
 from rangecast.arrays import Array, Floats
 from rangecast.kernels import kernel
-from rangecast.models.network_lanes import (
+from rangecast.models.network.lanes import (
     FOLDED,
     LANES,
     accumulate,

@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 from rangecast.arrays import Floats
 from rangecast.errors import InputError
 from rangecast.models.base import Classifier, Model, Regressor, Training
-from rangecast.models.forest_growth import Limits, Ranked, grow, most_nodes
-from rangecast.models.forest_prediction import BLOCK, Trees, average, average_out_of_bag
-from rangecast.models.forest_sampling import MOST_DRAWS, Bootstrap
+from rangecast.models.forest.growth import Limits, Ranked, grow, most_nodes
+from rangecast.models.forest.prediction import BLOCK, Trees, average, average_out_of_bag
+from rangecast.models.forest.sampling import MOST_DRAWS, Bootstrap
 from rangecast.parallel import spread
 from rangecast.settings import check_choice, check_number
 
@@ -159,7 +159,7 @@ class RandomForest(_Forest, Classifier):
     Attributes
     ----------
     trees_ : tuple of arrays
-        The fields of `rangecast.models.forest_prediction.Trees`.
+        The fields of `rangecast.models.forest.prediction.Trees`.
     max_features_ : int
         The number of predictors tried at each split.
     """

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from rangecast.arrays import Floats, Indices
 from rangecast.errors import InputError
 from rangecast.models.base import Classifier, Model, Regressor, Training
-from rangecast.models.network_inputs import (
+from rangecast.models.network.inputs import (
     blocks_of,
     count_inputs,
     input_blocks,
@@ -19,7 +19,7 @@ from rangecast.models.network_inputs import (
     learn_indicators,
     standardise,
 )
-from rangecast.models.network_kernels import (
+from rangecast.models.network.kernels import (
     BINOMIAL,
     GAUSSIAN,
     POISSON,
@@ -29,7 +29,7 @@ from rangecast.models.network_kernels import (
     forward,
     minimise,
 )
-from rangecast.models.network_lanes import LANES, aligned_zeros
+from rangecast.models.network.lanes import LANES, aligned_zeros
 from rangecast.settings import check_choice, check_number
 
 MOST_WEIGHTS = 20_000

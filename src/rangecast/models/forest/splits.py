@@ -12,7 +12,7 @@ import numpy as np
 
 from rangecast.arrays import Array
 from rangecast.kernels import kernel
-from rangecast.models.forest_lanes import (
+from rangecast.models.forest.lanes import (
     WIDTH,
     as_float32,
     count_bits,

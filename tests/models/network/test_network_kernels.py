@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from rangecast.models.network_inputs import blocks_of, input_blocks
-from rangecast.models.network_kernels import (
+from rangecast.models.network.inputs import blocks_of, input_blocks
+from rangecast.models.network.kernels import (
     BINOMIAL,
     GAUSSIAN,
     POISSON,

@@ -1,0 +1,5 @@
+"""Random forests."""
+
+from rangecast.models.forest.estimators import RandomForest, RandomForestRegressor
+
+__all__ = ["RandomForest", "RandomForestRegressor"]
