@@ -110,7 +110,7 @@ class GARP(Classifier):
         categorical = _categorical(self.predictors_)
         state = self._seed()
 
-        rows, weights, n_zeros = order_rows(columns, _frozen(training.y), _frozen(training.weights))
+        rows, weights, n_zeros = order_rows(columns, _frozen(training.y), training.weights)
         counted = training.weights > 0
         if training.background:
             knots = learn_knots(columns, counted & (training.y == 0), rows[:n_zeros], categorical)

@@ -21,19 +21,15 @@ def order_rows(columns: Floats, y: Floats, weights: Floats) -> tuple[Indices, Fl
     `Training.distinct`, this copies no row: the copy would take much of a fit's time.
     """
     keys = np.zeros(len(y), dtype=np.uint64)
-    _hash_rows(columns, y, keys)
-    # Sorting keys that end in their row's number is several times faster than argsort.
-    ending = np.uint64((1 << len(y).bit_length()) - 1)
-    packed = keys & ~ending | np.arange(len(y), dtype=np.uint64)
-    packed.sort()
-    order = (packed & ending).astype(np.intp)
-    summed = np.empty(len(y))
-    count, n_zeros = _merge_rows(keys, order, weights, summed)
+    _hash_rows(columns, keys)
+    order, summed = np.empty(len(y), dtype=np.intp), np.empty(len(y))
+    links = np.full((2, len(y)), -1)
+    count, n_zeros = _sort_rows(keys, y, weights.copy(), links, order, summed)
     return order[:count], summed[:count], n_zeros
 
 
 @kernel(_nrt=False)
-def _hash_rows(columns: Floats, y: Floats, keys: Array) -> None:
+def _hash_rows(columns: Floats, keys: Array) -> None:
     for layer in range(len(columns)):
         for row in range(len(keys)):
             # Adding zero turns -0.0 into 0.0.
@@ -41,22 +37,42 @@ def _hash_rows(columns: Floats, y: Floats, keys: Array) -> None:
             for _ in range(2):
                 key = (key ^ (key >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
             keys[row] = key
-    for row in range(len(keys)):
-        keys[row] = (keys[row] >> np.uint64(1)) | (np.uint64(y[row] > 0) << np.uint64(63))
 
 
 @kernel(_nrt=False)
-def _merge_rows(keys: Array, order: Indices, weights: Floats, summed: Floats) -> tuple[int, int]:
-    count = n_zeros = 0
-    for row in order:
+def _sort_rows(
+    keys: Array, y: Floats, weights: Floats, links: Indices, order: Indices, summed: Floats
+) -> tuple[int, int]:
+    """Sort by label and key, merging equal rows. Keys are uniform, so a bucket a row serves."""
+    heads, following = links[0], links[1]
+    n_ones = 0
+    for label in y:
+        n_ones += label > 0
+    first_of_ones = len(y) - n_ones
+    for row in range(len(y)):
         if weights[row] == 0:
             continue
-        if count and keys[row] == keys[order[count - 1]]:
-            summed[count - 1] += weights[row]
+        start, size = (first_of_ones, n_ones) if y[row] > 0 else (0, first_of_ones)
+        bucket = start + (int(np.int64(keys[row] >> np.uint64(33))) * size >> 31)
+        before, after = -1, heads[bucket]
+        while after >= 0 and keys[after] < keys[row]:
+            before, after = after, following[after]
+        if after >= 0 and keys[after] == keys[row]:
+            weights[after] += weights[row]
+            continue
+        following[row] = after
+        if before < 0:
+            heads[bucket] = row
         else:
+            following[before] = row
+    count = n_zeros = 0
+    for bucket in range(len(y)):
+        row = heads[bucket]
+        while row >= 0:
             order[count], summed[count] = row, weights[row]
             count += 1
-            n_zeros += keys[row] < np.uint64(1 << 63)
+            n_zeros += bucket < first_of_ones
+            row = following[row]
     return count, n_zeros
 
 

@@ -65,19 +65,29 @@ def fill_edges(knots: Floats, edges: Floats) -> None:
     """
     edges[0] = edges[1] = -np.inf
     for piece in range(PIECES):
-        step = knots[piece + 1] / STEPS - knots[piece] / STEPS
-        decimals = 1 - int(np.floor(np.log10(step))) if 1e-20 < step < 1e20 else 0
-        power = 10.0 ** abs(decimals)
-        for k in range(1, STEPS + 1):
-            edge = knots[piece] + step * k
-            if decimals > 0:
-                edge = np.rint(edge * power) / power
-            elif step >= 1:
-                edge = np.rint(edge / power) * power
-            level = 1 + piece * STEPS + k
-            edges[level] = max(edge, edges[level - 1])
+        low, high, beyond = knots[piece], knots[piece + 1], knots[min(piece + 2, PIECES)]
+        step = high / STEPS - low / STEPS
+        first = 1 + piece * STEPS
+        for k in range(1, STEPS):
+            edges[first + k] = low + step * k
+        _round(edges[first + 1 : first + STEPS], step)
+        # A knot also bounds the next piece, whose steps may be far smaller.
+        edges[first + STEPS] = high
+        finer = step if piece == PIECES - 1 else min(step, beyond / STEPS - high / STEPS)
+        _round(edges[first + STEPS : first + STEPS + 1], finer)
+    for level in range(2, TOP_LEVEL + 1):
+        edges[level] = max(edges[level], edges[level - 1])
     for level in range(TOP_LEVEL + 1, BYTE + 1):
         edges[level] = np.inf
+
+
+@inner_kernel
+def _round(edges: Floats, step: float) -> None:
+    if 1e-20 < step < 1e20:
+        decimals = 1 - int(np.floor(np.log10(step)))
+        up, down = 10.0 ** max(decimals, 0), 10.0 ** max(-decimals, 0)
+        for k in range(len(edges)):
+            edges[k] = np.rint(edges[k] * up / down) * down / up
 
 
 @inner_kernel

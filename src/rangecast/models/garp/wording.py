@@ -42,6 +42,6 @@ def _interval_text(name: str, lower: float, upper: float) -> str:
 def _logit_text(intercept: int, genes: list[list[int]], names: tuple[str, ...]) -> str:
     terms = [(intercept * LOGIT_UNIT**2, "")]
     for name, (linear, square) in zip(names, genes, strict=True):
-        terms += [(linear * LOGIT_UNIT, f" level({name})"), (square, f" level({name})^2")]
+        terms += [(linear * LOGIT_UNIT, f" * level({name})"), (square, f" * level({name})^2")]
     text = " ".join(f"{'-' if size < 0 else '+'} {abs(size)}{of}" for size, of in terms if size)
     return f"{text.removeprefix('+ ')} > 0"
