@@ -57,10 +57,14 @@ class Table:
         """The names of the columns."""
         return [name for name in self.cells.columns if name]
 
+    @property
+    def all_names(self) -> list[str]:
+        """The names to offer in a message, which include those of the unread columns."""
+        return [*self.names, *self.unread]
+
     def column(self, name: str, purpose: str) -> Column:
         """The column that the user means by `name`."""
-        known = [*self.names, *self.unread]
-        found = find_name(name, known, f"{self.origin} has no column", purpose)
+        found = find_name(name, self.all_names, f"{self.origin} has no column", purpose)
         if found in self.unread:
             raise InputError(
                 f"The column {found!r}, for {purpose}, was not read from {self.origin}. Of a GBIF "

@@ -22,9 +22,11 @@ MISSING = frozenset(
 
 # Fewer for labels, since ND is North Dakota and "none" is a kind of disturbance.
 _MISSING_LABELS = frozenset({"", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "<Null>", "#N/A"})
-_TRUTH = dict.fromkeys(["yes", "y", "true", "t", "present", "presence", "p"], 1.0) | dict.fromkeys(
-    ["no", "n", "false", "f", "absent", "absence", "a"], 0.0
-)
+_TRUTH = {
+    **dict.fromkeys(["yes", "y", "true", "t", "present", "presence", "p", "detected"], 1.0),
+    **dict.fromkeys(["no", "n", "false", "f", "absent", "absence", "a"], 0.0),
+    **dict.fromkeys(["not detected", "notdetected", "not_detected"], 0.0),
+}
 NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)"
 _DATE_FORMATS = (
     "ISO8601",

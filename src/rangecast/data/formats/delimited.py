@@ -18,7 +18,8 @@ from rangecast.data.values import NUMBER
 from rangecast.errors import InputError
 
 _SAMPLE_CHARACTERS = 130_000
-_OPENMODELLER_HEADER = "#id\tlabel\tlong\tlat\tabundance"
+_OPENMODELLER_START = r"(?i)# ?id\tlabel\t"
+_OPENMODELLER_HEADER = "id\tlabel\tlong\tlat\tabundance"
 _OPENMODELLER_ROW = rf"[^\t]+\t[^\t]*[^\W\d][^\t]*(\t *{NUMBER} *){{2,3}}\s*"
 
 
@@ -51,9 +52,11 @@ def read_delimited(content: bytes, origin: str) -> Table:
 
 
 def _decoded(content: bytes, origin: str) -> str:
-    decoded = charset_normalizer.from_bytes(
-        content, threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp1252"]
-    ).best()
+    readings = charset_normalizer.from_bytes(
+        content, threshold=100.0, cp_isolation=["utf_8", "utf_16", "cp1252"]
+    )
+    # Not `best()`: tables are not prose, and it can rank Windows text above valid UTF-8.
+    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     text = "" if decoded is None else str(decoded).replace("\0", "").lstrip("\ufeff")
     if decoded is None or re.match(r"[^\n]*[\x01-\x08]|\s*(<[!?h]|%PDF|\{\s*\")", text[:1000]):
         raise InputError(
@@ -82,7 +85,7 @@ def _single_spaced(text: str) -> str:
 
 def _is_openmodeller(lines: Sequence[str]) -> bool:
     records = [line for line in lines if line.strip() and not line.startswith("#")]
-    if any(re.match(r"(?i)# ?id\tlabel\t", line) for line in lines):
+    if any(re.match(_OPENMODELLER_START, line) for line in lines):
         return True
     commented_header = any(re.fullmatch(r"#[^\t\d]*(\t[^\t\d]+){3,}", line) for line in lines)
     fits = [re.fullmatch(_OPENMODELLER_ROW, line) for line in records]
@@ -92,8 +95,10 @@ def _is_openmodeller(lines: Sequence[str]) -> bool:
 def _without_comments(text: str) -> str:
     """An openModeller file as a plain table. Its header and its abundances are optional."""
     lines = [line.rstrip() for line in re.split(r"[\r\n]+", text)]
-    headers = (line for line in lines if re.match(r"(?i)# ?id\tlabel\t", line))
-    header = next(headers, _OPENMODELLER_HEADER).lstrip("# ")
+    starts = (at for at, line in enumerate(lines) if re.match(_OPENMODELLER_START, line))
+    at = next(starts, -1)
+    header = lines[at].lstrip("# ") if at >= 0 else _OPENMODELLER_HEADER
+    lines[: at + 1] = [line for line in lines[: at + 1] if re.fullmatch(_OPENMODELLER_ROW, line)]
     header += "\tabundance" * (header.count("\t") == 3)
     records = (line for line in lines if line and not line.startswith("#"))
     return "\n".join([header, *(line + "\t1" * (line.count("\t") == 3) for line in records)])

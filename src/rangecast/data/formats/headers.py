@@ -47,7 +47,8 @@ def find_header(rows: Sequence[Sequence[str]], origin: str) -> tuple[int, int]:
     first_record = next(filter(is_record, written), len(rows))
     above = [at for at in written if at < first_record]
     if first_record < len(rows):
-        above = [at for at in above if among_numbers(at, "word")]
+        wide = [at for at in above if 2 * sum(map(bool, rows[at])) > len(numeric)]
+        above = [at for at in wide if among_numbers(at, "word")]
     if not above:
         raise InputError(
             f"{origin} has no header: it starts with the record "
@@ -56,7 +57,7 @@ def find_header(rows: Sequence[Sequence[str]], origin: str) -> tuple[int, int]:
     header = max(above, key=likeness)
     below = [cell.strip().lower() for row in rows[header + 1 : header + 2] for cell in row]
     units = all(_UNIT.fullmatch(cell) for cell in below if cell)
-    return header, header + 1 + bool(below and units and among_numbers(header + 1, "word"))
+    return header, header + 1 + bool(numeric and any(below) and units)
 
 
 def _kind(cell: str) -> str:

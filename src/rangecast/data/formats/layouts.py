@@ -1,6 +1,6 @@
 """What the names of a table's columns say of its source, and so of what the columns mean."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,34 +15,55 @@ _WGS84 = "EPSG:4326"
 _SPECIES_NAMES = (
     *("species", "scientificname", "speciesname", "sciname", "latinname", "binomial"),
     *("taxon", "taxonname", "taxa", "spec", "sp", "spp", "especie", "espèce", "soort"),
+    *("scientific", "scntfcn"),
 )
 _SPECIES_CODES = ("spid", "speciesid", "speciescode", "spcode", "sppcode", "specieskey", "taxonid")
 _COMMON_NAMES = ("commonname", "vernacularname")
-_NOT_WILD = {"livingspecimen": "living-collection specimen", "fossilspecimen": "fossil specimen"}
+# Darwin Core's terms, then as GDAL and sf shorten them for a shapefile.
+_STATUS = ("occurrencestatus", "occurren1", "occrrns")
+_COUNT = ("individualcount", "individual", "indvdlc")
+_BASIS = ("basisofrecord", "basisofrec", "bssofrc")
+_YES = ("true", "t", "1", "yes")
+_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average", "totaal", "summe")
 
 
 def with_layout(table: Table) -> Table:
     """The table with all that its header says, besides what its geometry has said already."""
+    table, reasons = _without_totals(table)
     table = _with_species(table)
     if _find(table, "occurrencestatus", "basisofrecord", "gbifid"):
-        table = _darwin_core(table)
+        table, conflicts = _with_status(table)
+        table = _with_degrees(table, "decimallongitude", "decimallatitude")
+        reasons |= conflicts | _unfit_specimens(table)
     elif _find(table, "coordinatesobscured", "captivecultivated", "geoprivacy", "qualitygrade"):
-        table = _inaturalist(table)
+        table = _with_degrees(table, "longitude", "latitude")
+        reasons |= _unfit_observations(table)
+    table = _with_unfit(table, {why: rows for why, rows in reasons.items() if rows.any()})
     uncertainty = _find(
         table, "coordinateuncertaintyinmeters", "positionalaccuracy", "publicpositionalaccuracy"
     )
     return _knowing(table, uncertainty=uncertainty)
 
 
+def _without_totals(table: Table) -> tuple[Table, dict[str, Mask]]:
+    """Mark a last row of totals, and blank its label, which is neither a species nor a number."""
+    last = table.cells.iloc[-1].dropna()
+    if not len(last) or str(last.iloc[0]).strip(" :").lower() not in _TOTALS:
+        return table, {}
+    name, label = last.index[0], last.iloc[0]
+    if table.names.count(name) > 1 or (marks := table.cells[name].isin([label])).sum() > 1:
+        return table, {}
+    table = _with_column(table, name, table.cells[name].mask(marks))
+    return table, {"a row of totals": marks.to_numpy()}
+
+
 def _with_species(table: Table) -> Table:
-    if [plain_name(name).lstrip("#") for name in table.names[:2]] == ["id", "label"] and (
-        _find(table, "long", "abundance")
-    ):
-        return _knowing(table, species=table.names[1])  # openModeller
     for usual in (*_SPECIES_NAMES, *_SPECIES_CODES, *_COMMON_NAMES):
         name = _find(table, usual)
         if name and (usual in _SPECIES_CODES or table.column(name, "the species").holds_names()):
             return _with_genus(table, name)
+    if _find(table, "id", "#id") and _find(table, "long") and _find(table, "abundance"):
+        return _knowing(table, species=_find(table, "label"))  # openModeller
     return table
 
 
@@ -60,60 +81,63 @@ def _with_genus(table: Table, species: str) -> Table:
     return _knowing(table, species=species)
 
 
-def _darwin_core(table: Table) -> Table:
-    reasons = {
-        reason: _cells_are(table, "basisofrecord", basis) for basis, reason in _NOT_WILD.items()
-    }
-    status = _find(table, "occurrencestatus")
+def _with_status(table: Table) -> tuple[Table, dict[str, Mask]]:
+    """Darwin Core's status, by which a count of 0 is no presence, and the rows where they clash."""
     nobody = np.zeros(len(table.rows), dtype=bool)
-    if count := _find(table, "individualcount"):
+    if count := _find(table, *_COUNT):
         nobody = table.column(count, "absences").means_absent()
-    if status is None:
+    if (status := _find(table, *_STATUS)) is None:
         status = unused_name("occurrenceStatus", table.names)
-        table = _with_column(table, status, pd.Categorical.from_codes(nobody - 1, ["ABSENT"]))
+        labels = pd.Categorical.from_codes(nobody.astype(np.int8), ["PRESENT", "ABSENT"])
+        return _knowing(_with_column(table, status, labels), absent=status), {}
     column = table.column(status, "absences")
-    absent, labels = column.means_absent(), column.labels()
-    stated = labels.notna()
-    reasons["present, but individualCount is 0"] = nobody & stated & ~absent
-    reasons["occurrence is doubtful or excluded"] = _cells_are(
-        table, "occurrencestatus", "doubtful", "excluded"
-    )
-    # In Darwin Core, a record that does not say otherwise is a presence.
-    if not stated.all() or (nobody & ~absent).any():
-        labels = labels.set_categories(labels.categories.union(["ABSENT", "PRESENT"]))
-        labels[~stated] = "PRESENT"
-        labels[nobody & ~absent] = "ABSENT"
-        table = _with_column(table, status, labels)
-    table = _with_degrees(table, "decimallongitude", "decimallatitude")
-    return _with_unfit(_knowing(table, absent=status), reasons)
+    if (unsaid := nobody & ~column.means_absent()).any():
+        labels = column.labels()
+        conflicts = unsaid & labels.notna()
+        labels = labels.set_categories(labels.categories.union(["ABSENT"])).copy()
+        labels[unsaid] = "ABSENT"
+        table = _knowing(_with_column(table, status, labels), absent=status)
+        return table, {"present, but individualCount is 0": conflicts}
+    return _knowing(table, absent=status), {}
 
 
-def _inaturalist(table: Table) -> Table:
-    obscured = _cells_are(table, "coordinatesobscured", "true", "t", "1", "yes")
+def _unfit_specimens(table: Table) -> dict[str, Mask]:
+    return {
+        "living-collection specimen": _cells_are(table, _BASIS, "livingspecimen"),
+        "fossil specimen": _cells_are(table, _BASIS, "fossilspecimen"),
+        "occurrence is doubtful or excluded": _cells_are(table, _STATUS, "doubtful", "excluded"),
+    }
+
+
+def _unfit_observations(table: Table) -> dict[str, Mask]:
+    obscured = _cells_are(table, ["coordinatesobscured"], *_YES)
     for privacy in ("geoprivacy", "taxongeoprivacy"):
-        obscured |= _cells_are(table, privacy, "obscured", "private")
-    captive = _cells_are(table, "captivecultivated", "true", "t", "1", "yes")
-    reasons = {"captive or cultivated": captive, "coordinates are obscured": obscured}
-    return _with_unfit(_with_degrees(table, "longitude", "latitude"), reasons)
+        obscured |= _cells_are(table, [privacy], "obscured", "private")
+    captive = _cells_are(table, ["captivecultivated"], *_YES)
+    return {"captive or cultivated": captive, "coordinates are obscured": obscured}
 
 
 def _with_degrees(table: Table, longitude: str, latitude: str) -> Table:
     x, y = _find(table, longitude), _find(table, latitude)
     if x is None or y is None or table.layout.coordinates is not None:
         return table
-    return _knowing(table, coordinates=(x, y), crs=_WGS84)
+    # GBIF converts to WGS 84, but a publisher's own file may have any datum.
+    certain = _find(table, "gbifid") or not _find(table, "geodeticdatum")
+    return _knowing(table, coordinates=(x, y), crs=_WGS84 if certain else None)
 
 
 def _with_unfit(table: Table, reasons: Mapping[str, Mask]) -> Table:
+    if not reasons:
+        return table
     codes = np.select(list(reasons.values()), list(np.arange(len(reasons), dtype=np.int8)), -1)
-    name = unused_name("unfit", [*table.names, *table.unread])
+    name = unused_name("unfit", table.all_names)
     table = _with_column(table, name, pd.Categorical.from_codes(codes, list(reasons)))
     return _knowing(table, unfit=name)
 
 
-def _cells_are(table: Table, usual: str, *values: str) -> Mask:
+def _cells_are(table: Table, usual: Sequence[str], *values: str) -> Mask:
     """Which cells of a column, if the table has it, are one of these values in plain spelling."""
-    if (name := _find(table, usual)) is None:
+    if (name := _find(table, *usual)) is None:
         return np.zeros(len(table.rows), dtype=bool)
     labels = table.column(name, "cleaning").labels()
     matches = [plain_name(label) in values for label in labels.categories]
