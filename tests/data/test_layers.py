@@ -22,7 +22,7 @@ def test_each_record_is_placed_or_dropped_with_its_reason(tmp_path, write_raster
     inside = [(10, 50), (11, 49), (12.5, 47.5)]
     beyond = [(14, 48), (12, 46), (9.9, 48), (12, 50.1)]
     records = points(*inside, *beyond, (11.9, 48.1), (12.5, 46.5), (13.5, 46.5))
-    sites = read_sites(records, layers=tmp_path)
+    sites = read_sites(records, layers=tmp_path, continuous="a,b")
     assert list(sites.predictors["a"][sites.response == 1]) == [0, 5, 10]
     assert list(sites.dropped["reason"]) == [
         *["off the map"] * 4,
@@ -65,8 +65,13 @@ def test_records_are_reprojected_to_the_layers(tmp_path, write_raster):
     write_raster(
         tmp_path / "a.tif", NUMBERED, corner=(x - 2500, y + 1500), step=1000, crs="EPSG:32632"
     )
-    assert read_sites(points((9, 45)), layers=tmp_path).predictors["a"][0] == 6
-    assert read_sites(pd.DataFrame({"x": [x], "y": [y]}), layers=tmp_path).predictors["a"][0] == 6
+    assert read_sites(points((9, 45)), layers=tmp_path, continuous="a").predictors["a"][0] == 6
+    assert (
+        read_sites(pd.DataFrame({"x": [x], "y": [y]}), layers=tmp_path, continuous="a").predictors[
+            "a"
+        ][0]
+        == 6
+    )
 
 
 def test_layers_on_other_grids_are_refused_with_both_named(tmp_path, write_raster):
@@ -108,6 +113,6 @@ def test_background_follows_true_area(tmp_path, write_raster, count):
 def test_zeros_are_never_taken_for_presences(island):
     records = island.records.assign(Presence=[1, 0] * 30)
     with pytest.raises(InputError, match="Give --response Presence"):
-        read_sites(records, layers=island.folder)
+        read_sites(records, layers=island.folder, categorical="biome")
     picked = read_sites(records, layers=island.folder, categorical="biome", where={"presence": 1})
     assert picked.response.sum() == 30

@@ -1,12 +1,14 @@
 """Background points: a sample of the conditions that were available to the species."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from rangecast.arrays import Floats, Indices
+from rangecast.arrays import Array, Floats, Indices
+from rangecast.data.bands import Layer
 from rangecast.data.layers import Layers
-from rangecast.errors import InputError
+from rangecast.data.rasters import LayerSource, open_companion
+from rangecast.errors import InputError, listed
 from rangecast.parallel import derive_seed
 
 DEFAULT_POINTS = 10_000
@@ -18,7 +20,9 @@ class CellSample:
     """Cells with their layers' values, out of `n_valid` cells that cover `area`.
 
     `weights` is None unless the sample is so large a share of the cells that drawing could not
-    follow their areas.
+    follow their chances. `lacking` counts, for each layer with gaps, the cells of the study area
+    where it has no data but another layer has. `n_unreachable` of the valid cells have a bias of
+    zero or none, and `notes` say what was assumed or applied in reading the bias.
     """
 
     cells: Indices
@@ -26,44 +30,84 @@ class CellSample:
     weights: Floats | None
     n_valid: int
     area: float
-    lacking: dict[str, int] = field(default_factory=dict)
+    lacking: dict[str, int]
+    n_unreachable: int
+    notes: tuple[str, ...]
 
 
-def draw_cells(layers: Layers, count: int, seed: int, bias: object = None) -> CellSample:
-    """Draw distinct valid cells with chances in proportion to their true area, in one pass.
+def draw_cells(layers: Layers, count: int, seed: int, bias: LayerSource = None) -> CellSample:
+    """Draw distinct valid cells in one pass, with chances as their true area times any `bias`.
 
     This is priority sampling (Duffield, Lund & Thorup 2007): keep the cells with the greatest
-    area divided by a uniform number. The next greatest is the area that each then stands for.
+    size divided by a uniform number. The next greatest is the size that each then stands for.
     """
-    if bias is not None:
-        raise NotImplementedError
-    cells, values = np.arange(0), np.empty((0, len(layers.members)))
-    areas, priorities, n_valid, total = np.empty(0), np.empty(0), 0, 0.0
+    effort = None if bias is None else _open_bias(bias, layers)
+    # Each part holds cells, their sizes, their priorities and their values.
+    parts: list[tuple[Array, ...]] = []
+    held, floor, n_valid, n_unreachable, total = 0, 0.0, 0, 0, 0.0
+    lacking = np.zeros(len(layers.members), dtype=np.intp)
     for window in layers.windows():
-        positions, found = layers.valid_cells(window)
-        if not len(positions):
+        scan = layers.scan(window, count_gaps=True)
+        lacking += scan.lacking
+        if not len(scan.positions):
             continue
-        new_cells = layers.grid.cells_in(window, positions)
-        new_areas = layers.grid.areas(window).ravel()[positions]
-        n_valid, total = n_valid + len(positions), total + float(new_areas.sum())
-        new_priorities = new_areas / _uniform(new_cells, seed)
-        rivals = _greatest(new_priorities, count + 1)
-        priorities = np.concatenate([priorities, new_priorities[rivals]])
-        kept = _greatest(priorities, count + 1)
-        priorities = priorities[kept]
-        cells = np.concatenate([cells, new_cells[rivals]])[kept]
-        areas = np.concatenate([areas, new_areas[rivals]])[kept]
-        values = np.concatenate([values, found[rivals]])[kept]
-    if not n_valid:
-        raise InputError("No cell has data in every layer. Leave out the layer with the gaps.")
-    threshold = priorities.min() if n_valid > count else 0.0
+        cells = layers.grid.cells_in(window, scan.positions)
+        sizes = layers.grid.areas(window).ravel()[scan.positions]
+        n_valid, total = n_valid + len(cells), total + float(sizes.sum())
+        if effort is not None:
+            sizes = sizes * np.nan_to_num(effort.sample(cells))
+            n_unreachable += int((sizes == 0).sum())
+        priorities = sizes / _uniform(cells, seed)
+        rivals = np.flatnonzero(priorities > floor)
+        rivals = np.sort(rivals[_greatest(priorities[rivals], count + 1)])
+        values = scan.values(scan.positions[rivals])
+        parts.append((cells[rivals], sizes[rivals], priorities[rivals], values))
+        held += len(rivals)
+        if held > 2 * count:
+            parts, held = [_leaders(parts, count + 1)], count + 1
+            floor = parts[0][2].min()
+    gaps = {name: int(n) for name, n in zip(layers.names, lacking, strict=True) if n}
+    if not held:
+        raise InputError(_why_no_cell(layers, n_valid, gaps))
+    cells, sizes, priorities, values = _leaders(parts, count + 1)
+    threshold = priorities.min() if len(cells) > count else 0.0
     order = np.argsort(cells)
     order = order[priorities[order] > threshold]
-    weights = np.maximum(areas[order], threshold)
+    weights = np.maximum(sizes[order], threshold)
     uneven = weights.max() > 1.001 * weights.min()
+    notes = () if effort is None else tuple(f"the bias: {note}" for note in effort.notes)
     return CellSample(
-        cells[order], values[order], weights / weights.mean() if uneven else None, n_valid, total
-    )
+        cells[order], values[order], weights / weights.mean() if uneven else None,
+        n_valid, total, gaps, n_unreachable, notes,
+    )  # fmt: skip
+
+
+def _open_bias(source: LayerSource, layers: Layers) -> Layer:
+    bias = open_companion(source, layers.grid, "bias", codes=False)
+    # Before alignment, where a mean could hide it.
+    for numbers, valid in filter(None, map(bias.source.read, bias.source.filled_windows())):
+        if (least := bias.source.values(numbers[valid]).min(initial=0)) < 0:
+            raise InputError(
+                f"The bias {bias.name} has negative values, such as {least:g}. Give relative "
+                "effort, from 0 up, and not its logarithm."
+            )
+    return bias
+
+
+def _why_no_cell(layers: Layers, n_valid: int, gaps: dict[str, int]) -> str:
+    if n_valid:
+        return f"The bias is zero or has no data in all {n_valid:,} valid cells. Check its extent."
+    where = f" {layers.area_name}" if layers.area else ""
+    if gaps:
+        counts = listed(f"{name} lacks {count:,}" for name, count in gaps.items())
+        return f"No cell{where} has data in every layer: {counts}. Leave out the layer with gaps."
+    return f"No cell{where} has data. Check {'--area' if layers.area else '--layers'}."
+
+
+def _leaders(parts: list[tuple[Array, ...]], count: int) -> tuple[Array, ...]:
+    columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+    kept = _greatest(columns[2], count)
+    return tuple(column[kept] for column in columns)
 
 
 def _greatest(priorities: Floats, count: int) -> Indices:

@@ -1,12 +1,15 @@
 """The cells of a raster: where they are, which one holds a point, and how large they are."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from math import gcd, isqrt
 from typing import Any
 
 import numpy as np
 
-from rangecast.arrays import Floats, Indices
-from rangecast.data.coordinates import is_geographic
+from rangecast.arrays import Array, Floats, Indices
+from rangecast.data.coordinates import WGS84, is_geographic, reprojected, stated_crs
 
 NO_CELL = -1
 # A point this near an edge, in cells, is on it: 0.15 / 0.05 is just under 3 in floating point.
@@ -45,7 +48,7 @@ class Grid:
             f"({corner[0]:.8g}, {corner[1]:.8g}), {(self.crs or 'no CRS')[:40]}"
         )
 
-    @property
+    @cached_property
     def geographic(self) -> bool:
         """Whether the cells are in degrees."""
         return is_geographic(self.crs)
@@ -56,6 +59,30 @@ class Grid:
         left, top = _apply(self.transform, 0, 0)
         right, bottom = _apply(self.transform, self.width, self.height)
         return float(left), float(right), float(bottom), float(top)
+
+    @property
+    def north_up(self) -> bool:
+        """Whether rows run from west to east, and the first is the northernmost."""
+        a, b, _, d, e, _ = self.transform[:6]
+        return bool(a > 0 > e and abs(b) + abs(d) < 1e-9 * a)
+
+    @property
+    def fits_globe(self) -> bool:
+        """Whether the middles of all cells are possible longitudes and latitudes."""
+        x, y = self._corner_centres().T
+        return bool(np.abs(x).max() <= 360.01 and np.ptp(x) <= 360.01 and np.abs(y).max() <= 90.01)
+
+    def same_cells(self, other: "Grid") -> bool:
+        """Whether all cells coincide to a hundredth of a cell, however the CRS is spelt."""
+        if (self.height, self.width) != (other.height, other.width):
+            return False
+        ours, theirs = self._corner_centres(), other._corner_centres()
+        if not self._coincide(ours, theirs):
+            return False
+        # Inside the grid, as the corners of a world map can lie off the globe.
+        column, row = np.meshgrid(*2 * [[0.3, 0.5, 0.7]])
+        inner = self.points(column.ravel() * self.width, row.ravel() * self.height)
+        return self._coincide(inner, reprojected(inner, other.crs, self.crs))
 
     def windows(self, height: int, width: int) -> list[Window]:
         """Rectangles of at most this size that cover the grid."""
@@ -68,9 +95,29 @@ class Grid:
     def cells_at(self, coordinates: Floats) -> Indices:
         """Each point's cell, or NO_CELL. As in GDAL, an edge goes with the cell east or south."""
         with np.errstate(invalid="ignore"):
-            column, row = (np.floor(at + _EDGE) for at in _apply(~self.transform, *coordinates.T))
+            column, row = (np.floor(at + _EDGE) for at in self.offsets(coordinates))
             inside = (column >= 0) & (column < self.width) & (row >= 0) & (row < self.height)
             return np.where(inside, row * self.width + column, NO_CELL).astype(np.intp)
+
+    def wrapped(self, coordinates: Floats) -> Floats:
+        """The same places, with longitudes in the turn of the globe that the grid uses."""
+        if not self.geographic:
+            return coordinates
+        x, y = coordinates.T
+        left, right = sorted(self.extent[:2])
+        start = min(left, (left + right) / 2 - 180)
+        with np.errstate(invalid="ignore"):
+            turns = np.floor((x - start + _EDGE * abs(self.transform.a)) / 360)
+            return np.column_stack([x - 360 * turns, y])
+
+    def offsets(self, coordinates: Floats) -> tuple[Floats, Floats]:
+        """How many columns and rows each point is from the grid's corner, with fractions."""
+        with np.errstate(invalid="ignore"):
+            return _apply(~self.transform, *self.wrapped(coordinates).T)
+
+    def points(self, columns: Array, rows: Array) -> Floats:
+        """The coordinates at these offsets from the grid's corner."""
+        return np.column_stack(_apply(self.transform, columns, rows))
 
     def cells_in(self, window: Window, positions: Indices) -> Indices:
         """The cells at some positions of a flattened window."""
@@ -80,7 +127,7 @@ class Grid:
     def centres(self, cells: Indices) -> Floats:
         """The coordinates of the middle of each cell."""
         row, column = np.divmod(cells, self.width)
-        return np.column_stack(_apply(self.transform, column + 0.5, row + 0.5))
+        return self.points(column + 0.5, row + 0.5)
 
     def areas(self, window: Window) -> Floats:
         """The true area of each cell of a window in km², or in map units if there is no CRS."""
@@ -92,6 +139,17 @@ class Grid:
             zones = np.abs(np.diff(_area_from_equator(edges))) * abs(self.transform.a) / 360
             return np.broadcast_to(zones[:, np.newaxis], shape)
         return self._projected_areas(window)
+
+    def _corner_centres(self) -> Floats:
+        size = self.height * self.width
+        return self.centres(np.array([0, self.width - 1, size - self.width, size - 1]))
+
+    def _coincide(self, first: Floats, second: Floats) -> bool:
+        with np.errstate(invalid="ignore"):
+            gaps = first - second
+            if self.geographic:
+                gaps[:, 0] = (gaps[:, 0] + 180) % 360 - 180
+        return bool(np.abs(gaps).max() <= abs(self.transform.determinant) ** 0.5 / 100)
 
     def _projected_areas(self, window: Window) -> Floats:
         """Scale changes slowly, so it is measured on a coarse lattice and interpolated."""
@@ -112,6 +170,31 @@ class Grid:
             for at, knots in zip((rows, columns), lattice, strict=True)
         )
         return np.asarray(down.T @ areas @ across)
+
+
+def map_crs(crs: object) -> str:
+    """A raster's coordinate system. Formats spell WGS 84 in both axis orders, and mean one."""
+    stated = stated_crs(crs)
+    return WGS84 if stated == "OGC:CRS84" else stated
+
+
+def window_shape(grid: Grid, blocks: Sequence[tuple[int, int]], cells: int) -> tuple[int, int]:
+    """The shape of about `cells` cells that wastes least on files with blocks of these shapes."""
+    heights = [max(1, cells // grid.width), *(2**power for power in range(9, -1, -1))]
+    shapes = [(height, min(grid.width, max(1, cells // height))) for height in heights]
+
+    def decoded(shape: tuple[int, int]) -> float:
+        """A block is decoded again for each window that cuts it."""
+        return sum(
+            (1 + (tall - gcd(tall, shape[0])) / shape[0])
+            * (1 if shape[1] == grid.width else 1 + (wide - gcd(wide, shape[1])) / shape[1])
+            for tall, wide in blocks
+        )
+
+    # Squares come first, as they let most windows be skipped around a study area.
+    square = (isqrt(cells), min(grid.width, isqrt(cells)))
+    whole = [(height, width) for height, width in shapes if 2 * height * width > cells]
+    return min([square, *whole] if grid.width > square[1] else whole, key=decoded)
 
 
 def _apply(transform: Any, first: Any, second: Any) -> tuple[Any, Any]:

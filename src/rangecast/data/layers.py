@@ -1,84 +1,93 @@
 """Raster predictors on one grid, read a window at a time."""
 
-import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import rasterio
 
-from rangecast.arrays import Floats, Indices, Mask
-from rangecast.data.grid import NO_CELL, Grid, Window
+from rangecast.arrays import Array, Floats, Indices, Mask
+from rangecast.data.bands import WINDOW_CELLS, Layer, StoredLayer
+from rangecast.data.grid import Grid, Window, window_shape
 from rangecast.data.tables import find_name, matching_names
 from rangecast.data.values import label_text
-from rangecast.errors import InputError
+from rangecast.errors import listed
 
-_WINDOW_SIDE = 512
+if TYPE_CHECKING:
+    from rangecast.data.study_area import StudyArea
 
-
-@dataclass(frozen=True)
-class Layer:
-    """One band of one file."""
-
-    name: str
-    path: Path
-    band: int
-
-    def read(self, window: Window) -> Floats:
-        """The values in a window, with NaN where there are no data."""
-        try:
-            # A data set may not be shared between threads, and opening one is cheap.
-            with rasterio.open(self.path) as raster:
-                values = raster.read(self.band, window=window.ranges, masked=True)
-        except rasterio.errors.RasterioError as error:
-            raise InputError(f"Cannot read {self.path}: {error}. Replace the file.") from error
-        floats: Floats = values.astype(np.float64).filled(np.nan)
-        return floats
+FEW_CODES = 20
 
 
 @dataclass(frozen=True)
+class Scan:
+    """A flattened window as it is stored: `positions` are valid, and `numbers` are by layer.
+
+    `lacking` counts, for each layer, the cells where it has no data but another layer has.
+    """
+
+    members: tuple[Layer, ...]
+    positions: Indices
+    numbers: list[Array]
+    lacking: Indices
+
+    def values(self, positions: Indices) -> Floats:
+        """A row of values for each of some valid positions, in ascending order."""
+        values = np.empty((len(self.members), len(positions)))
+        if len(positions):
+            for row, layer, numbers in zip(values, self.members, self.numbers, strict=True):
+                every = len(positions) == len(numbers)
+                row[:] = layer.values(numbers if every else numbers.take(positions))
+        return values.T
+
+
+@dataclass(frozen=True, eq=False)
 class Layers:
-    """Layers that share a grid. A cell is valid where every layer has data.
+    """Layers that share a grid. A cell is valid if it is in the study area and all have data.
 
-    `striped` says that the files store whole rows together, which windows then follow.
+    `open_layers` makes them. They hold no open file, so they pickle and threads can share them.
+    `coded` names the layers that were declared categorical.
     """
 
     members: tuple[Layer, ...]
     grid: Grid
-    striped: bool = False
-    notes: tuple[str, ...] = ()
-    area_name: str | None = None
+    area: "StudyArea | None" = None
+    coded: frozenset[str] = frozenset()
 
-    def describe(self) -> dict[str, dict[str, str]]:
-        """Each layer's path and checksum."""
-        return {
-            layer.name: {
-                "path": str(layer.path),
-                "sha256": hashlib.sha256(layer.path.read_bytes()).hexdigest(),
-            }
-            for layer in self.members
-        }
-
-    def few_codes(self, among: Sequence[str]) -> dict[str, int]:
-        """Those of the layers that hold few whole numbers, and how many."""
-        found = {x.name: np.unique(x.read(self.windows()[0])) for x in self.select(among).members}
-        found = {name: codes[np.isfinite(codes)] for name, codes in found.items()}
-        return {n: len(c) for n, c in found.items() if 0 < len(c) <= 20 and not (c % 1).any()}
-
-    def within(self, area: object, records: Floats) -> "Layers":
-        """These layers, with no valid cell outside a study area."""
-        raise NotImplementedError
-
-    def covers(self, coordinates: Floats) -> Mask:
-        """Which points are in the study area."""
-        return self.grid.cells_at(coordinates) != NO_CELL
+    def __repr__(self) -> str:
+        return f"Layers({listed(self.names)}; {self.grid})"
 
     @property
     def names(self) -> list[str]:
         """The names of the layers."""
         return [layer.name for layer in self.members]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was assumed or applied, each after the names of the layers that it concerns."""
+        concerned: dict[str, list[str]] = {}
+        for layer in self.members:
+            for note in layer.notes:
+                concerned.setdefault(note, []).append(layer.name)
+        notes = [f"{listed(names, 6)}: {note}" for note, names in concerned.items()]
+        return (*notes, *(self.area.notes if self.area else ()))
+
+    @property
+    def area_name(self) -> str | None:
+        """The study area in words, such as "within 200 km of the records", if there is one."""
+        return self.area.name if self.area else None
+
+    def describe(self) -> dict[str, dict[str, str]]:
+        """Each layer's `path`, and a `sha256` that changes whenever its values could.
+
+        The digest covers the file, its sidecars and sources, and how they are read. A file of over
+        32 MB counts by its size, its time of change and its first and last megabyte.
+        """
+        return {
+            layer.name: {"path": layer.source.band.origin, "sha256": layer.checksum()}
+            for layer in self.members
+        }
 
     def has_any(self, names: Sequence[str]) -> bool:
         """Whether any of these names is that of a layer."""
@@ -89,38 +98,67 @@ class Layers:
         found = [find_name(name, self.names, "There is no layer", "a predictor") for name in names]
         members = [self.members[self.names.index(name)] for name in found]
         renamed = (replace(layer, name=name) for layer, name in zip(members, names, strict=True))
-        return replace(self, members=tuple(renamed))
+        coded = frozenset(new for new, old in zip(names, found, strict=True) if old in self.coded)
+        return replace(self, members=tuple(renamed), coded=coded)
+
+    def few_codes(self, among: Sequence[str]) -> dict[str, int]:
+        """Those of the named layers that hold at most 20 values, all whole, and how many.
+
+        They are judged before alignment, which would blur codes that were not declared.
+        """
+        counts = {layer.name: _count_codes(layer.source) for layer in self.select(among).members}
+        return {name: count for name, count in counts.items() if count}
+
+    def within(self, area: Any, records: Floats) -> "Layers":
+        """These layers, with no valid cell whose middle is outside a study area.
+
+        `area` is a distance around `records` such as "200km", polygons (a file or a GeoDataFrame)
+        or a mask raster. `records` are coordinates in the layers' system.
+        """
+        from rangecast.data.study_area import study_area
+
+        return replace(self, area=study_area(area, records, self.grid))
+
+    def covers(self, coordinates: Floats) -> Mask:
+        """Which points, in the layers' system, are in the study area: all, if there is none."""
+        return self.area.covers(coordinates) if self.area else np.ones(len(coordinates), bool)
 
     def windows(self) -> list[Window]:
         """Windows of a size that suits memory and the files, which cover the grid."""
-        return self.grid.windows(*self._window_shape())
+        blocks = [layer.block for layer in self.members if isinstance(layer, StoredLayer)]
+        return self.grid.windows(*window_shape(self.grid, blocks, WINDOW_CELLS))
 
     def valid_cells(self, window: Window) -> tuple[Indices, Floats]:
         """The positions of the valid cells in a flattened window, and a row of values for each."""
-        valid = np.ones(window.height * window.width, dtype=bool)
-        bands = []
-        for layer in self.members:
-            bands.append(layer.read(window).ravel())
-            valid &= np.isfinite(bands[-1])
-            if not valid.any():
-                return np.arange(0), np.empty((0, len(self.members)))
-        positions = np.flatnonzero(valid)
-        return positions, np.array([band[positions] for band in bands]).T
+        scan = self.scan(window)
+        return scan.positions, scan.values(scan.positions)
+
+    def scan(self, window: Window, count_gaps: bool = False) -> Scan:
+        """Read a window. Unless gaps are counted, reading stops once no cell can be valid."""
+        empty = Scan(self.members, np.arange(0), [], np.zeros(len(self.members), dtype=np.intp))
+        inside: Any = self.area.cells(window) if self.area else np.True_
+        if not inside.any():
+            return empty
+        valid, numbers = inside, []
+        anywhere: Any = np.False_
+        filled = empty.lacking.copy()
+        for j, layer in enumerate(self.members):
+            stored = layer.read(window)
+            valid = _both(valid, stored[1]) if stored else np.False_
+            if not count_gaps and not valid.any():
+                return empty
+            if stored:
+                numbers.append(stored[0].ravel())
+            if stored and count_gaps:
+                own = _both(inside, stored[1])
+                anywhere = anywhere | own if anywhere.ndim else own
+                filled[j] = np.count_nonzero(own)
+        lacking = np.count_nonzero(anywhere) - filled
+        return Scan(self.members, np.flatnonzero(valid), numbers, lacking)
 
     def sample(self, cells: Indices) -> Floats:
-        """A row of values for each cell, NaN for NO_CELL. Reads only around those cells."""
-        values = np.full((len(cells), len(self.members)), np.nan)
-        inside = np.flatnonzero(cells != NO_CELL)
-        rows, columns = np.divmod(cells[inside], self.grid.width)
-        height, width = self._window_shape()
-        keys = rows // height * self.grid.width + columns // width
-        for members in pd.Series(keys).groupby(keys).indices.values():
-            row, column = rows[members], columns[members]
-            top, left = int(row.min()), int(column.min())
-            window = Window(top, left, int(row.max()) - top + 1, int(column.max()) - left + 1)
-            for j, layer in enumerate(self.members):
-                values[inside[members], j] = layer.read(window)[row - top, column - left]
-        return np.where(np.isfinite(values), values, np.nan)
+        """A row of values for each cell, in the study area or not. Reads only around them."""
+        return np.column_stack([layer.sample(cells) for layer in self.members])
 
     def table(self, values: Floats, categorical: Collection[str]) -> pd.DataFrame:
         """Rows of values as predictors, with the codes of categorical layers as categories."""
@@ -131,7 +169,18 @@ class Layers:
             table[name] = pd.Categorical.from_codes(positions, labels)
         return table
 
-    def _window_shape(self) -> tuple[int, int]:
-        if self.striped:
-            return max(1, _WINDOW_SIDE**2 // self.grid.width), self.grid.width
-        return _WINDOW_SIDE, _WINDOW_SIDE
+
+def _both(first: Any, second: Mask) -> Any:
+    """`first & second`, which NumPy makes slow when `first` is one value for the whole window."""
+    return first & second if first.ndim else second if first else first
+
+
+def _count_codes(layer: StoredLayer) -> int:
+    """The number of distinct values, or 0 as soon as they are many or one is not whole."""
+    codes = np.empty(0)
+    for window in layer.filled_windows():
+        if stored := layer.read(window):
+            codes = np.union1d(codes, layer.values(pd.unique(stored[0][stored[1]])))
+            if len(codes) > FEW_CODES or (codes % 1).any():
+                return 0
+    return len(codes)

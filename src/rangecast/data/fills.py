@@ -1,0 +1,73 @@
+"""Finding the numbers that mean no data in a layer that does not say so."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rangecast.arrays import Array
+from rangecast.data.bands import HUGE, StoredLayer
+
+_PATCHES, _PATCH_CELLS = 64, 256 * 256
+_USUAL_FILLS = (-9999, -32768)
+_FILLS = (*_USUAL_FILLS, -999, -9999.9, -32767, -99999, -999999, -(2**31), 1 - 2**31)
+_TYPE_FILLS = {"int16": 32767, "uint16": 65535, "int32": 2**31 - 1, "uint32": 2**32 - 1}
+
+
+def with_untagged_fills(layer: StoredLayer) -> StoredLayer:
+    """The layer without the customary fills that are out of keeping with its other numbers.
+
+    A large layer is judged on patches spread over it, once, so every window is read alike.
+    """
+    windows = layer.filled_windows(_PATCH_CELLS)
+    complete = len(windows) <= _PATCHES
+    if not complete:
+        # Steps of the golden ratio never fall in line with the rows of windows.
+        picks = np.unique((np.arange(_PATCHES) * 0.6180339887 % 1 * len(windows)).astype(int))
+        windows = [windows[pick] for pick in picks]
+    patches = [stored for stored in map(layer.read, windows) if stored]
+    if not patches:
+        return layer
+    if not any(abs(fill) >= HUGE for fill in layer.missing) and any(map(_has_huge, patches)):
+        layer = layer.noting("untagged fills of 1e20 or more in size are taken as no data")
+    numbers = np.concatenate([numbers[valid] for numbers, valid in patches])
+    if not len(numbers):
+        return layer
+    low, high = float(numbers.min()), float(numbers.max())
+    fills = [*_FILLS, *filter(None, [_TYPE_FILLS.get(numbers.dtype.name)])]
+    seen = [fill for fill in fills if low - 0.01 <= fill <= high and (numbers == fill).any()]
+    others = numbers
+    for fill in seen:
+        others = others[others != fill]
+    found = []
+    for fill in seen:
+        if _stands_apart(fill, int((numbers == fill).sum()), others):
+            found.append(fill)
+            layer = layer.noting(f"the untagged {fill} is taken as no data")
+        elif fill in _USUAL_FILLS:
+            layer = layer.noting(_kept(fill))
+    if numbers.dtype == np.uint8 and high == 255 and not layer.missing:
+        layer = layer.noting(_kept(255))
+    if not complete and len(others):
+        # The patches may have missed them.
+        unseen = [fill for fill in _USUAL_FILLS if fill not in (*seen, *layer.missing)]
+        unseen = [fill for fill in unseen if others.min() > fill / 4 and numbers.dtype.kind != "u"]
+        if unseen and not layer.missing and not found:
+            named = " or ".join(map(str, unseen))
+            layer = layer.noting(f"no value is tagged as no data; any {named} is taken as such")
+        found += unseen
+    return replace(layer, missing=(*layer.missing, *map(float, found)))
+
+
+def _has_huge(patch: tuple[Array, Array]) -> bool:
+    return patch[0].dtype.kind == "f" and bool((np.abs(patch[0]) >= HUGE).any())
+
+
+def _stands_apart(fill: float, count: int, others: Array) -> bool:
+    """Whether it is well beyond all other numbers, or far commoner than all those near it."""
+    shares = others / np.float64(fill)
+    near = int((np.abs(shares - 1) < 0.1).sum())
+    return not (shares > 0.9).any() or count > 10 + near
+
+
+def _kept(fill: int) -> str:
+    return f"{fill} is taken as a real value; if it means no data, give --nodata {fill}"
