@@ -1,14 +1,19 @@
 """Estimators that follow scikit-learn's contract."""
 
+from rangecast.models.bioclim import Bioclim
+from rangecast.models.boosting import BRT, BRTRegressor
 from rangecast.models.forest import RandomForest, RandomForestRegressor
 from rangecast.models.garp import GARP
 from rangecast.models.linear import GLM, GLMM, GLMMRegressor, GLMRegressor
 from rangecast.models.network import NeuralNetwork, NeuralNetworkRegressor
 
 __all__ = [
+    "BRT",
     "GARP",
     "GLM",
     "GLMM",
+    "BRTRegressor",
+    "Bioclim",
     "GLMMRegressor",
     "GLMRegressor",
     "NeuralNetwork",

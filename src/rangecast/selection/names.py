@@ -7,6 +7,8 @@ from typing import Any
 from rangecast.errors import InputError
 from rangecast.evaluation.fitting import last_step
 from rangecast.models.base import Model
+from rangecast.models.bioclim import Bioclim
+from rangecast.models.boosting import BRT, BRTRegressor
 from rangecast.models.forest import RandomForest, RandomForestRegressor
 from rangecast.models.garp import GARP
 from rangecast.models.linear import GLM, GLMM, GLMMRegressor, GLMRegressor
@@ -32,11 +34,20 @@ _FOREST = {
     "leaf": "min_samples_leaf",
     "depth": "max_depth",
 }
+_BOOSTING = {
+    "trees": "n_estimators",
+    "rate": "learning_rate",
+    "complexity": "tree_complexity",
+    "bag": "bag_fraction",
+    "leaf": "min_samples_leaf",
+}
 MODELS = {
     "glm": Entry(GLM, GLMRegressor, "terms"),
     "glmm": Entry(GLMM, GLMMRegressor, "terms"),
     "ann": Entry(NeuralNetwork, NeuralNetworkRegressor, "hidden", {"iterations": "max_iter"}),
     "rf": Entry(RandomForest, RandomForestRegressor, "n_estimators", _FOREST),
+    "brt": Entry(BRT, BRTRegressor, "n_estimators", _BOOSTING),
+    "bioclim": Entry(Bioclim, None),
     "garp": Entry(GARP, None),
     "best-subsets": Entry(BestSubsets, None, "estimator"),
 }
