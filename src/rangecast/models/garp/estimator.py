@@ -37,7 +37,7 @@ class GARP(Classifier):
     max_generations : int
         The most generations of the search.
     convergence : float
-        The search stops when the rules' summed fitness has gained no more than this share in ten
+        The search stops when the rules' summed fitness has gained no more than this share in five
         generations.
     categorical : list of str or int, optional
         Numeric columns that hold categories.

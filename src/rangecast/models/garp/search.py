@@ -31,7 +31,7 @@ MOST_RULES = 50
 LEAST_COVERED = 4
 LEAST_Z = 2.7
 HIGHEST_COST = 16.0
-WINDOW = 10
+WINDOW = 5
 """The number of generations over which progress is measured."""
 
 
