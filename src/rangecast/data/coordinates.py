@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -78,10 +80,15 @@ def reprojected(coordinates: Floats, source: str | None, target: str | None) -> 
     """The coordinates in another system, or as they are if either system is unknown."""
     if source is None or target is None or source == target:
         return coordinates
+    return np.column_stack(_transformer(source, target).transform(*coordinates.T))
+
+
+@lru_cache(maxsize=32)
+def _transformer(source: str, target: str) -> Any:
+    """Kept, since choosing among datum shifts can take far longer than a window of a map."""
     import pyproj
 
-    transformer = pyproj.Transformer.from_crs(source, target, always_xy=True)
-    return np.column_stack(transformer.transform(*coordinates.T))
+    return pyproj.Transformer.from_crs(source, target, always_xy=True)
 
 
 def distance_in_metres(text: str) -> float:
