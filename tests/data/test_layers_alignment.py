@@ -2,6 +2,7 @@ import numpy as np
 import pyproj
 import pytest
 import rasterio
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.warp import Resampling, reproject
@@ -81,3 +82,25 @@ def test_windows_cover_any_grid_and_stay_small(height, width, tall, mixed):
     sizes = [w.height * w.width for w in grid.windows(*window_shape(grid, blocks, 512**2))]
     assert sum(sizes) == height * width
     assert max(sizes) <= 512**2
+
+
+@given(
+    st.floats(-40, 0),
+    st.floats(0.1, 4),
+    st.booleans(),
+    st.sampled_from([0, 360]),
+    st.sampled_from("ab"),
+)
+def test_a_record_and_the_map_get_the_same_value(shift, step, codes, turn, leader):
+    def array(name, values, left, step):
+        at = (np.arange(len(values)) + 0.5) * step
+        return xr.DataArray(values, {"y": 50 - at, "x": left + at}, ["y", "x"], name)
+
+    pair = [array("a", NOISE[:20, :20], -60 - shift, step)]
+    pair += [array("b", np.where(NOISE > 1, np.nan, NOISE), turn - 62, 1)]
+    layers = open_layers(pair, align=leader, categorical=["a", "b"] * codes)
+    (window,) = layers.windows()
+    positions, values = layers.valid_cells(window)
+    sampled = layers.sample(np.arange(window.height * window.width))
+    np.testing.assert_array_equal(positions, np.flatnonzero(~np.isnan(sampled).any(axis=1)))
+    np.testing.assert_array_equal(values, sampled[positions])

@@ -31,7 +31,12 @@ class AlignedLayer(Layer):
     def source(self) -> StoredLayer:
         return self.original
 
-    def read(self, window: Window) -> Stored:
+    def read(self, window: Window) -> Stored | None:
+        own = self.original.grid
+        if self.method != MEAN and own.crs == self.grid.crs and own.north_up:
+            nearest = self._nearest_by_axis(window)
+            if nearest is None or self.method == NEAREST:
+                return nearest
         cells = self.grid.cells_in(window, np.arange(window.height * window.width))
         values = self.sample(cells).reshape(window.height, window.width)
         return values, ~np.isnan(values)
@@ -51,6 +56,25 @@ class AlignedLayer(Layer):
     def checksum(self) -> str:
         parts = self.original.checksum(), self.method, self.grid.transform[:6], self.grid.crs
         return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+    def _nearest_by_axis(self, window: Window) -> Stored | None:
+        """Where the grids are parallel, a column is placed once for all rows, and a row too."""
+        own = self.original.grid
+        down, across = (np.arange(*span) + 0.5 for span in window.ranges)
+        x = own.columns_and_rows(self.grid.points(across, np.zeros_like(across)))[0]
+        y = own.columns_and_rows(self.grid.points(np.zeros_like(down), down))[1]
+        (rows, by_row), (columns, by_column) = (
+            np.unique(at.astype(np.intp), return_inverse=True) for at in (y, x)
+        )
+        inside = np.outer((rows >= 0) & (rows < own.height), (columns >= 0) & (columns < own.width))
+        if not inside.any():
+            return None
+        cells = np.where(inside, np.add.outer(rows * own.width, columns), NO_CELL)
+        values = self.original.sample(cells.ravel()).reshape(cells.shape)
+        if np.isnan(values).all():
+            return None
+        values = values[by_row].take(by_column, axis=1)
+        return values, ~np.isnan(values)
 
     def _resample(self, cells: Indices) -> Floats:
         across, down = (at.ravel() for at in np.meshgrid(*map(_spread, self.points)))

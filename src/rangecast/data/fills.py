@@ -69,5 +69,5 @@ def _stands_apart(fill: float, count: int, others: Array) -> bool:
     return not (shares > 0.9).any() or count > 10 + near
 
 
-def _kept(fill: int) -> str:
+def _kept(fill: float) -> str:
     return f"{fill} is taken as a real value; if it means no data, give --nodata {fill}"

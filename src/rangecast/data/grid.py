@@ -95,9 +95,14 @@ class Grid:
     def cells_at(self, coordinates: Floats) -> Indices:
         """Each point's cell, or NO_CELL. As in GDAL, an edge goes with the cell east or south."""
         with np.errstate(invalid="ignore"):
-            column, row = (np.floor(at + _EDGE) for at in self.offsets(coordinates))
+            column, row = self.columns_and_rows(coordinates)
             inside = (column >= 0) & (column < self.width) & (row >= 0) & (row < self.height)
             return np.where(inside, row * self.width + column, NO_CELL).astype(np.intp)
+
+    def columns_and_rows(self, coordinates: Floats) -> tuple[Floats, Floats]:
+        """Each point's column and row, which may lie beyond the grid."""
+        columns, rows = self.offsets(coordinates)
+        return np.floor(columns + _EDGE), np.floor(rows + _EDGE)
 
     def wrapped(self, coordinates: Floats) -> Floats:
         """The same places, with longitudes in the turn of the globe that the grid uses."""

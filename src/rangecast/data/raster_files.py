@@ -69,7 +69,7 @@ class FileBand:
 
     def checksum(self) -> str:
         files: list[Path] = [self.path]
-        for address in (self.address, *source_files(self.path)):
+        for address in (self.address, *map(str, source_files(self.path))):
             files.append(Path(address))
             # The source of a raw VRT band is no raster, and has no sidecars.
             with suppress(RasterioError), _quietly(address) as raster:

@@ -72,7 +72,7 @@ class _Outline(StudyArea):
     def covers(self, coordinates: Floats) -> Mask:
         with np.errstate(invalid="ignore"):
             places = self._place(coordinates)
-        inside: Mask = np.isfinite(places).all(axis=1)
+        inside = np.asarray(np.isfinite(places).all(axis=1))
         inside[inside] = self._holds(places[inside])
         return inside
 
