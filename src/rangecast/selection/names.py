@@ -10,10 +10,12 @@ from rangecast.models.base import Model
 from rangecast.models.bioclim import Bioclim
 from rangecast.models.boosting import BRT, BRTRegressor
 from rangecast.models.forest import RandomForest, RandomForestRegressor
+from rangecast.models.gam import GAM, GAMRegressor
 from rangecast.models.garp import GARP
 from rangecast.models.linear import GLM, GLMM, GLMMRegressor, GLMRegressor
 from rangecast.models.network import NeuralNetwork, NeuralNetworkRegressor
 from rangecast.selection.best_subsets import BestSubsets
+from rangecast.selection.ensemble import Ensemble, EnsembleRegressor
 from rangecast.specs import Spec, spec_of
 
 
@@ -44,11 +46,13 @@ _BOOSTING = {
 MODELS = {
     "glm": Entry(GLM, GLMRegressor, "terms"),
     "glmm": Entry(GLMM, GLMMRegressor, "terms"),
+    "gam": Entry(GAM, GAMRegressor, "knots"),
     "ann": Entry(NeuralNetwork, NeuralNetworkRegressor, "hidden", {"iterations": "max_iter"}),
     "rf": Entry(RandomForest, RandomForestRegressor, "n_estimators", _FOREST),
     "brt": Entry(BRT, BRTRegressor, "n_estimators", _BOOSTING),
     "bioclim": Entry(Bioclim, None),
     "garp": Entry(GARP, None),
+    "ensemble": Entry(Ensemble, EnsembleRegressor, "members"),
     "best-subsets": Entry(BestSubsets, None, "estimator"),
 }
 LINEAR_MODELS = ("glm", "glmm")
