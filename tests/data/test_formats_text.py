@@ -250,3 +250,26 @@ def test_an_openmodeller_file(save, top):
     assert (table.layout.species, table.layout.absent) == ("label", None)
     numbers = [list(table.column(name, "").numbers()) for name in ("long", "lat", "abundance")]
     assert numbers == [[-67.5, -68, -69], [-11, -12, -13], [2, 0, 1]]
+
+
+@given(st.lists(st.sampled_from(["a\t\x08\t\x0bb", "\t\tĉĊ", "a\tb", "a", "", "  ", "a\t\t\t"])))
+def test_a_download_is_split_as_python_splits_it_or_refused(tmp_path_factory, lines):
+    lines = ["1\t2\t3", *lines]
+    path = tmp_path_factory.mktemp("lines") / "a.csv"
+    path.write_bytes("\n".join(["gbifID\tdecimalLatitude\tyear", *lines]).encode())
+    rows = [line.split("\t") for line in lines if line.strip(" ")]
+    if ragged := [number for number, row in enumerate(rows, 1) if len(row) != 3]:
+        with pytest.raises(InputError, match=f"data row {ragged[0]} has"):
+            read_table(path)
+    else:
+        assert read_table(path).cells.iloc[:, :3].fillna("").to_numpy().tolist() == rows
+
+
+@pytest.mark.parametrize(
+    ("rest", "message"),
+    [(b"", "no data rows"), (b"1\t2\tPic\xe9\n", "not UTF-8"), (b"1\t2\n3\n", "row 1 has 2 cells")],
+)
+def test_an_empty_or_altered_download_is_refused(tmp_path, rest, message):
+    (tmp_path / "a.csv").write_bytes(b"gbifID\tdecimalLatitude\tspecies\n" + rest)
+    with pytest.raises(InputError, match=message):
+        read_table(tmp_path / "a.csv")

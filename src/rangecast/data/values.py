@@ -128,11 +128,12 @@ class Column:
 
     def labels(self) -> pd.Categorical:
         """The cells as text, leading zeros kept, in a natural order."""
-        codes, values = pd.factorize(self.cells)
+        codes, values = self._factorized()
         texts = [label_text(value) for value in values]
         categories = sorted(set(texts) - _MISSING_LABELS, key=natural_order)
         positions = np.append(pd.Index(categories, dtype="str").get_indexer(texts), -1)
-        return pd.Categorical.from_codes(positions[codes], pd.Index(categories, dtype="str"))
+        codes = positions.astype(np.min_scalar_type(-len(positions)))[codes]
+        return pd.Categorical.from_codes(codes, pd.Index(categories, dtype="str"), validate=False)
 
     def categories(self) -> pd.Categorical:
         """Labels that split the rows into classes, where a slip of the keys would add a class."""
@@ -191,9 +192,19 @@ class Column:
             f"{self.rows[first]}{others}, {problem}. {remedy}"
         )
 
+    def _factorized(self) -> tuple[Indices, pd.Index]:
+        if isinstance(self.cells.dtype, pd.CategoricalDtype):
+            codes, values = self.cells.array.codes, self.cells.cat.categories
+            used = np.zeros(len(values) + 1, dtype=bool)
+            used[codes] = True
+            if used[:-1].all():
+                return codes, values
+        codes, values = pd.factorize(self.cells)
+        return codes, values
+
     def _distinct(self) -> tuple[Indices, pd.Series]:
         """Each cell's position, or -1, among the different cells, and those as lower-case text."""
-        codes, values = pd.factorize(self.cells)
+        codes, values = self._factorized()
         return codes, replace(self, cells=pd.Series(values))._lower_text()
 
     def _lower_text(self) -> pd.Series:

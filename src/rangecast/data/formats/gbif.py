@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
-from pyarrow import csv as arrow_csv
+import pyarrow.compute as pc
 
 from rangecast.data.formats.files import File, check_size
 from rangecast.data.tables import Table, matching_names, plain_name, without_empty_rows
@@ -15,7 +16,7 @@ _USUAL = (
     *("gbifID", "decimalLongitude", "decimalLatitude", "coordinateUncertaintyInMeters"),
     *("individualCount", "year", "month", "eventDate", *_WORDS),
 )
-_BLOCK = 2**24
+_BLOCK = 2**20
 _LONGEST_ROW = 2**22
 
 
@@ -40,46 +41,65 @@ def needed_columns(header: Sequence[str], wanted: Collection[str]) -> list[str]:
 def read_download(file: File, header: list[str], wanted: Collection[str]) -> Table:
     """Read the needed columns a block at a time, so that the others never fill the memory."""
     names = needed_columns(header, wanted)
-    words = pa.dictionary(pa.int32(), pa.string())
-    conversion = arrow_csv.ConvertOptions(
-        include_columns=names,
-        column_types={name: words if name in _WORDS else pa.large_string() for name in names},
-        null_values=[""],
-        strings_can_be_null=True,
-    )
-    reading = arrow_csv.ReadOptions(column_names=header, block_size=_LONGEST_ROW)
-    parsing = arrow_csv.ParseOptions(delimiter="\t", quote_char=False)
-    parts: list[pa.Table] = []
-    for block in _blocks(file):
-        try:
-            parts.append(arrow_csv.read_csv(pa.BufferReader(block), reading, parsing, conversion))
-        except pa.ArrowInvalid as error:
-            fault = _fault(block.to_pybytes(), len(header), sum(map(len, parts)))
-            raise InputError(
-                f"{file.name} is a GBIF download, but {fault}. It was cut off or saved by another "
-                "program: use the file as it was downloaded."
-            ) from error
-    cells = pa.concat_tables(parts) if parts else pa.table({})
-    table = Table.of(without_empty_rows(cells).to_pandas(), file.name)
+    blocks: list[list[pa.Array]] = [[pa.array([], pa.large_string())] for _ in names]
+    for cells in _cut_blocks(file, len(header), [header.index(name) for name in names]):
+        for column, part in zip(blocks, cells, strict=True):
+            column.append(part)
+    try:
+        columns = {name: _joined(blocks.pop(0), name in _WORDS) for name in names}
+    except pa.ArrowInvalid as error:
+        raise _altered(file, "its text is not UTF-8") from error
+    table = Table.of(without_empty_rows(pa.table(columns)).to_pandas(), file.name)
     return replace(table, unread=tuple(name for name in header if name not in names))
 
 
-def _blocks(file: File) -> Iterator[pa.Buffer]:
-    """Whole lines after the header. Each block overwrites the last."""
+def _cut_blocks(file: File, width: int, columns: list[int]) -> Iterator[list[pa.Array]]:
+    """The cells of some columns, for each block of whole lines after the header."""
+    from rangecast.data.formats import tabs
+
     check_size(file.name, file.size, download=True)
-    buffer = pa.allocate_buffer(_BLOCK + _LONGEST_ROW)
-    view = memoryview(buffer).cast("B")
+    room = (_BLOCK + _LONGEST_ROW + 2 * tabs.PADDING) // 8 * 8
+    buffer, text = np.empty((2, room), dtype=np.uint8)
+    breaks = np.empty(room, dtype=np.int32)
+    breaks[0], rows = -1, 0
     with file.open() as stream:
         stream.readline()
-        while size := stream.readinto(view[:_BLOCK]):
-            rest = stream.readline(_LONGEST_ROW)
-            view[size : size + len(rest)] = rest
+        while size := stream.readinto(buffer.data[:_BLOCK]):
+            rest = stream.readline(_LONGEST_ROW) + b"\n"
+            buffer.data[size : size + len(rest)] = rest
+            size += len(rest)
             check_size(file.name, stream.tell(), download=True)
-            yield buffer.slice(0, size + len(rest))
+            count, feeds = tabs.find_breaks(buffer, size, breaks[1:])
+            firsts, whole = tabs.find_rows(buffer, breaks[: count + 1], feeds, width)
+            if not whole:
+                raise _altered(file, _fault(buffer[:size].tobytes(), width, rows))
+            rows += len(firsts)
+            offsets = tabs.cut_cells(buffer, breaks, firsts, np.array(columns), text)
+            cells = pa.py_buffer(text[: offsets[-1, -1]].copy())
+            yield [
+                pa.LargeStringArray.from_buffers(len(firsts), pa.py_buffer(one), cells)
+                for one in offsets
+            ]
+
+
+def _joined(parts: list[pa.Array], repetitive: bool) -> pa.Array:
+    """One column, in which empty cells are missing."""
+    cells = pa.concat_arrays(parts)
+    written = pc.cast(pc.binary_length(cells), pa.bool_()).buffers()[1]
+    cells = pa.Array.from_buffers(cells.type, len(cells), [written, *cells.buffers()[1:]])
+    cells = cells.dictionary_encode() if repetitive else cells
+    cells.validate(full=True)
+    return cells
+
+
+def _altered(file: File, fault: str) -> InputError:
+    return InputError(
+        f"{file.name} is a GBIF download, but {fault}. It was cut off or saved by another program: "
+        "use the file as it was downloaded."
+    )
 
 
 def _fault(block: bytes, width: int, rows_before: int) -> str:
-    for row, line in enumerate(filter(None, block.splitlines()), rows_before + 1):
-        if (count := line.count(b"\t") + 1) != width:
-            return f"data row {row} has {count} cells where the header has {width}"
-    return "its text is not UTF-8"
+    counts = [line.count(b"\t") + 1 for line in block.split(b"\n") if line.strip(b" \r")]
+    row = next(at for at, count in enumerate(counts) if count != width)
+    return f"data row {rows_before + row + 1} has {counts[row]} cells where the header has {width}"
