@@ -12,7 +12,9 @@ from rangecast.models.boosting import BRT, BRTRegressor
 from rangecast.models.forest import RandomForest, RandomForestRegressor
 from rangecast.models.gam import GAM, GAMRegressor
 from rangecast.models.garp import GARP
+from rangecast.models.lasso import Lasso, LassoRegressor
 from rangecast.models.linear import GLM, GLMM, GLMMRegressor, GLMRegressor
+from rangecast.models.maxent import Maxent
 from rangecast.models.network import NeuralNetwork, NeuralNetworkRegressor
 from rangecast.selection.best_subsets import BestSubsets
 from rangecast.selection.ensemble import Ensemble, EnsembleRegressor
@@ -51,6 +53,8 @@ MODELS = {
     "rf": Entry(RandomForest, RandomForestRegressor, "n_estimators", _FOREST),
     "brt": Entry(BRT, BRTRegressor, "n_estimators", _BOOSTING),
     "bioclim": Entry(Bioclim, None),
+    "maxent": Entry(Maxent, None, "features", dict.fromkeys(("rm", "regmult"), "regularization")),
+    "lasso": Entry(Lasso, LassoRegressor, "penalty"),
     "garp": Entry(GARP, None),
     "ensemble": Entry(Ensemble, EnsembleRegressor, "members"),
     "best-subsets": Entry(BestSubsets, None, "estimator"),
