@@ -319,3 +319,12 @@ def test_users_rasters(shared):
         assert layers.grid.geographic
         assert -500 < np.nanmin(expected) < np.nanmax(expected) < 10_000
     assert layers.few_codes(layers.names).keys() == {"biome"}
+
+
+def test_a_cut_off_file_is_named_and_never_read_as_a_gap(tmp_path, write_raster, capfd):
+    values = np.random.default_rng(0).random((600, 600))
+    path = write_raster(tmp_path / "a.tif", values, step=0.01, nodata=-1, compress="deflate")
+    path.write_bytes(path.read_bytes()[:1_000_000])
+    with pytest.raises(InputError, match=r"Cannot read .*a\.tif"):
+        everything(open_layers(path))
+    assert not capfd.readouterr().err
