@@ -9,15 +9,21 @@ from rangecast.version import __version__
 if TYPE_CHECKING:
     from rangecast.data.reading import read_sites, read_species
     from rangecast.data.sites import Sites
+    from rangecast.storage.model_file import FittedModel, load
     from rangecast.workflows.assess import assess
     from rangecast.workflows.assessment import Assessment
     from rangecast.workflows.batch import each_species
     from rangecast.workflows.best_subsets import best_subsets
     from rangecast.workflows.demo import demo
+    from rangecast.workflows.final import Fit
+    from rangecast.workflows.fit import fit
+    from rangecast.workflows.predict import predict_table
     from rangecast.workflows.subsets import Subsets
 
 __all__ = [
     "Assessment",
+    "Fit",
+    "FittedModel",
     "InputError",
     "Sites",
     "Subsets",
@@ -26,6 +32,9 @@ __all__ = [
     "best_subsets",
     "demo",
     "each_species",
+    "fit",
+    "load",
+    "predict_table",
     "read_sites",
     "read_species",
 ]
@@ -39,6 +48,11 @@ _HOMES = {
     "Subsets": "workflows.subsets",
     "demo": "workflows.demo",
     "each_species": "workflows.batch",
+    "Fit": "workflows.final",
+    "FittedModel": "storage.model_file",
+    "fit": "workflows.fit",
+    "load": "storage.model_file",
+    "predict_table": "workflows.predict",
     "read_sites": "data.reading",
     "read_species": "data.reading",
 }

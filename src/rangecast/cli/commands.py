@@ -8,8 +8,11 @@ import typer
 
 import rangecast
 from rangecast.cli.options import (
+    Formulas,
+    Models,
     Out,
     Running,
+    Shapes,
     Test,
     TestResponse,
     option,
@@ -67,17 +70,9 @@ def assess(
     records: Records,
     out: Out,
     running: Running,
-    model: Annotated[
-        list[str] | None,
-        option("Models", "SPEC", "glm, glmm, ann:HIDDEN, rf, garp or best-subsets. Repeatable."),
-    ] = None,
-    formula: Annotated[
-        list[str] | None, option("Models", "TEXT", "A candidate for glm and glmm. Repeatable.")
-    ] = None,
-    shape: Annotated[
-        list[str] | None,
-        option("Models", "COL=SHAPE", "rising, falling or hump, for glm and glmm. Repeatable."),
-    ] = None,
+    model: Models = None,
+    formula: Formulas = None,
+    shape: Shapes = None,
     design: Annotated[
         list[str] | None,
         option(
@@ -175,6 +170,60 @@ def best_subsets(
         design=design,
         consensus=two_numbers(consensus, int, "--consensus", "3/5"),
     )
+
+
+@app.command()
+@with_shared_options
+@plain_errors()
+def fit(
+    records: Records,
+    out: Out,
+    running: Running,
+    model: Models = None,
+    formula: Formulas = None,
+    shape: Shapes = None,
+) -> None:
+    """Fit the final model: the ensemble, unless --model names another."""
+    shapes = dict(pairs(shape, "--shape", "COL=SHAPE"))
+    _run(
+        rangecast.fit, records, running, out, "fits", models=model, formulas=formula, shapes=shapes
+    )
+
+
+@app.command()
+@plain_errors()
+def predict(
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A model.rangecast, or its folder.")
+    ],
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="Rows with the predictors.")],
+    out: Annotated[Path, option("Run", "FILE", "The file to write.")],
+    sheet: Annotated[
+        str | None, option("Run", "NAME", "The worksheet or GeoPackage layer.")
+    ] = None,
+    overwrite: Annotated[
+        bool, option("Run", None, "Replace a different file.", "--overwrite")
+    ] = False,
+) -> None:
+    """Predict with a fitted model."""
+    fitted = rangecast.load(model)
+    say(
+        f"Model       {fitted.label}, which predicts {fitted.quantity}",
+        f"Predictors  {', '.join(fitted.schema.names)}",
+    )
+    rows = rangecast.predict_table(fitted, table, sheet=sheet, out=out, overwrite=overwrite)
+    predicted = rows["prediction"].count()
+    say(f"Rows        {len(rows):,} read, {predicted:,} predicted, {len(rows) - predicted:,} blank")
+    if "prediction_note" in rows:
+        counts = (
+            rows["prediction_note"]
+            .str.split("; ")
+            .explode()
+            .value_counts()
+            .drop("", errors="ignore")
+        )
+        say(*(f"            {count:,} {note}" for note, count in counts.items()))
+    say(f"Predictions: {out}")
 
 
 def _run(

@@ -88,6 +88,21 @@ class Running:
 
 
 Out = Annotated[Path, option("Run", "DIR", "The folder for the results.")]
+Models = Annotated[
+    list[str] | None,
+    option(
+        "Models",
+        "SPEC",
+        "glm, glmm, gam, lasso, ann:HIDDEN, rf, brt, maxent, garp, bioclim, ensemble or "
+        "best-subsets, with settings as in rf:trees=200. Repeatable.",
+    ),
+]
+Formulas = Annotated[
+    list[str] | None, option("Models", "TEXT", "A candidate for glm and glmm. Repeatable.")
+]
+Shapes = Annotated[
+    list[str] | None, option("Models", "COL=SHAPE", "rising, falling or hump. Repeatable.")
+]
 Test = Annotated[Path | None, option("Validation", "FILE", "Independent records to test on.")]
 TestResponse = Annotated[str | None, option("Validation", "COL", "Their response, if it differs.")]
 

@@ -49,7 +49,10 @@ def sites_of(table: Table, request: Request, layers: "Layers | None", source: st
     if leaks := [column.name for column in columns.values() if column.name in responses]:
         raise InputError(f"{leaks[0]!r} is the response, so take it out of the predictors.")
     coded = set(request.categorical or ())
-    values = {name: _predictor(column, name in coded, request) for name, column in columns.items()}
+    values = {
+        name: predictor_values(column, name in coded or column.holds_words(), request.nodata)
+        for name, column in columns.items()
+    }
     placed = place_rows(table, request, layers, responses, [c.name for c in columns.values()])
     understood = {
         source.capitalize(): table.origin,
@@ -154,11 +157,12 @@ def _unfit_rows(table: Table, surveys: bool) -> dict[str, Any]:
     return faults
 
 
-def _predictor(column: Column, coded: bool, request: Request) -> Any:
-    if coded or column.holds_words():
+def predictor_values(column: Column, categorical: bool, nodata: float | None = None) -> Any:
+    """A predictor's categories or numbers, with gaps where it has no data."""
+    if categorical:
         return column.categories()
     numbers = column.numbers("Correct it, or declare the column --categorical.")
-    known = np.isfinite(numbers) & (numbers != NO_DATA) & (numbers != request.nodata)
+    known = np.isfinite(numbers) & (numbers != NO_DATA) & (numbers != nodata)
     return np.where(known, numbers, np.nan)
 
 

@@ -42,6 +42,9 @@ class Picture:
         return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
 
 
+Sections = dict[str, list[str | Sheet | Picture | None]]
+
+
 def facts_sheet(title: str, facts: Mapping[str, str]) -> Sheet:
     """Named lines of text."""
     return Sheet(
@@ -52,7 +55,7 @@ def facts_sheet(title: str, facts: Mapping[str, str]) -> Sheet:
 def render_page(
     title: str,
     answer: Sequence[str],
-    sections: Mapping[str, Sequence[str | Sheet | Picture | None]],
+    sections: Sections,
 ) -> str:
     """The page as text, without the parts that are None. A user's names are escaped."""
     import jinja2

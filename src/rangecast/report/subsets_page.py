@@ -10,7 +10,7 @@ import pandas as pd
 from rangecast.data.sites import Sites
 from rangecast.evaluation.ranking import format_score
 from rangecast.mapping.geotiff import read_map
-from rangecast.report.page import Picture, Sheet, facts_sheet, render_page
+from rangecast.report.page import Picture, Sections, Sheet, facts_sheet, render_page
 from rangecast.selection.best_subsets import BestSubsets
 from rangecast.selection.optimal_region import REASONS, Choice
 
@@ -141,7 +141,7 @@ class SubsetsPage:
         """The whole page."""
         pictures, (steps, *composites) = self.pictures(), self.sheets()
         meaning = _COMMISSION if self.sites.background else None
-        sections: dict[str, list[str | Sheet | Picture | None]] = {
+        sections: Sections = {
             "Maps": [pictures.get("maps"), *composites],
             "Selection": [pictures.get("region"), steps, meaning],
             "Intrinsic and extrinsic measures": [pictures.get("measures")],

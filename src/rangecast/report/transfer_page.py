@@ -10,7 +10,8 @@ import pandas as pd
 from rangecast.data.sites import Sites
 from rangecast.evaluation.ranking import Ranking, format_score
 from rangecast.report import transfer_tables as tables
-from rangecast.report.page import Picture, Sheet, facts_sheet, render_page
+from rangecast.report.model_parts import background_sentence, curve_pictures, terms_sheet
+from rangecast.report.page import Picture, Sections, Sheet, facts_sheet, render_page
 
 _MOST_NOTES = 8
 _METHOD = (
@@ -37,14 +38,7 @@ class TransferPage:
 
     def findings(self) -> list[str]:
         """The answer in plain sentences."""
-        sentences = self.rankings[0].findings() + self._calibration()
-        if self.sites.background:
-            sentences.append(
-                "Background is not absence: these scores say how well presences stand out from "
-                "the background, and depend on its extent. Here it is "
-                f"{self.sites.understood.get('Background', 'as given')}."
-            )
-        return sentences
+        return self.rankings[0].findings() + self._calibration() + background_sentence(self.sites)
 
     def sheets(self) -> list[Sheet]:
         """The tables for the terminal."""
@@ -88,27 +82,13 @@ class TransferPage:
                 if self.sites.family == "binomial"
                 else "The mean prediction against the observed mean in each held-out fold.",
             )
-        if len(self.curves):
-            quantity = "Predicted response"
-            if self.sites.family == "binomial":
-                quantity = "Suitability" if self.sites.background else "Probability of presence"
-            pictures["response_curves"] = Picture(
-                draw.curve_figure(self.curves, models, "at_means", quantity),
-                "Response curves of the models fitted to all sites, with the other predictors at "
-                "their means, over the middle 99% of each predictor.",
-            )
-            pictures["partial_dependence"] = Picture(
-                draw.curve_figure(self.curves, models, "partial_dependence", quantity),
-                "Partial dependence: the mean prediction over a sample of real sites as one "
-                "predictor is varied. A jagged curve seldom has a basis in biology.",
-            )
-        return pictures
+        return pictures | curve_pictures(self.curves, models, self.sites)
 
     def html(self) -> str:
         """The whole page."""
         headline, pictures = self.rankings[0], self.pictures()
         transfer = [design for design, kind in headline.kinds.items() if kind == "transfer"]
-        parts: dict[str, list[str | Sheet | Picture | None]] = {
+        parts: Sections = {
             "Scores": [
                 tables.headline_sheet(headline),
                 pictures.get("scores"),
@@ -155,7 +135,7 @@ class TransferPage:
             return []
         return [
             f"The Brier skill of {winners[0]} is {format_score(skills[0])}: in a held-out fold its "
-            "probabilities are worse than the training prevalence, so do not take them at face value."
+            "probabilities are worse than the training prevalence, so do not rely on them."
         ]
 
     def _fold_sheets(self, designs: Sequence[str | None]) -> list[Sheet]:
@@ -168,16 +148,11 @@ class TransferPage:
         ]
 
     def _coefficient_sheets(self) -> list[Sheet]:
-        sheets = []
-        for model, statistics in self.statistics.items():
-            if numbers := [
-                f"{name} {v:.6g}" for name, v in statistics.items() if name != "formula"
-            ]:
-                own = self.coefficients[self.coefficients["model"] == model].drop(columns="model")
-                cells = own.set_index("term").map("{:.4g}".format).reset_index()
-                title = f"Coefficients of {model}, fitted to all sites"
-                sheets.append(Sheet(title, cells, ["; ".join(numbers)]))
-        return sheets
+        return [
+            terms_sheet(model, self.coefficients.set_index("model").loc[[model]], statistics)
+            for model, statistics in self.statistics.items()
+            if "formula" in statistics
+        ]
 
     def _notes_sheet(self) -> Sheet | None:
         if self.notes.empty:

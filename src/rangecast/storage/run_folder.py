@@ -27,7 +27,7 @@ RESERVED_NAMES = (
     *(RECORD, "species.csv"),
     *("scores.csv", "fold_scores.csv", "folds.csv", "predictions.csv", "dropped.csv"),
     *("coefficients.csv", "curves.csv", "notes.csv", "report.html"),
-    *("runs.csv", "rules.csv", "votes.tif", "all_runs.tif", "consensus.tif"),
+    *("runs.csv", "rules.csv", "votes.tif", "all_runs.tif", "consensus.tif", "model.rangecast"),
 )
 
 

@@ -51,7 +51,8 @@ def assess(
         From `read_sites`.
     models : list or mapping, optional
         Specs such as "ann:6", or any scikit-learn estimators; a mapping gives them labels.
-        By default the paper's: glmm (glm without groups), ann:6, ann:12, ann:18 and rf.
+        By default the paper's: glmm (glm without groups), ann:6, ann:12, ann:18 and rf. For
+        presences with background: maxent, garp, rf, brt and ensemble.
     designs : list or mapping, optional
         Specs such as "bands:5", or splitters. By default in-sample, random:5, bands:10, bands:5
         and bands:2.

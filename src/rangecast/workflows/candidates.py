@@ -57,6 +57,8 @@ def candidate_models(
         return label_of(model), model
 
     default = ["glm" if sites.groups is None else "glmm", "ann:6", "ann:12", "ann:18", "rf"]
+    if sites.background:
+        default = ["maxent", "garp", "rf", "brt", "ensemble"]
     models = (
         default if models is None or (isinstance(models, list | tuple) and not models) else models
     )

@@ -58,6 +58,10 @@ class _Forest(Model):
         bootstrap = Bootstrap(*self.bootstrap_)
         return average_out_of_bag(Trees(*self.trees_), matrix, bootstrap, self.seeds_)
 
+    def check_state(self) -> None:
+        """Refuse a loaded state that the kernels could not use safely."""
+        Trees(*self.trees_).check(self.predictors_.categories)
+
     def _fit(self, training: Training) -> None:
         self._check_settings()
         X, y, weights = training.X, training.y, training.weights

@@ -1,6 +1,6 @@
 """How trees are stored, and how rows find their leaves."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence, Sized
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +61,25 @@ class Trees(NamedTuple):
         return cls(
             np.concatenate(sizes), predictor, child, value, batch.categorical, np.vstack(means)
         )
+
+    def check(self, categories: Sequence[Sized | None]) -> None:
+        """Refuse trees that would lead a row outside the arrays, or round in a circle."""
+        starts = np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
+        own = np.arange(len(self.child)) - starts
+        split = (self.child > own) & (self.child + 1 < np.repeat(self.sizes, self.sizes))
+        leaf = (self.child == own) & (self.predictor == len(categories)) & np.isfinite(self.value)
+        columns, firsts = self.categorical.T
+        widths = np.array([len(categories[j] or ()) for j in columns], dtype=int)
+        if not (
+            (leaf | (split & (self.predictor < len(categories)))).all()
+            and len(self.value) == len(own)
+            and self.sizes.min() > 0
+            and self.categorical.min(initial=0) >= 0
+            and (widths > 0).all()
+            and (firsts + widths < self.category_means.shape[1]).all()
+            and (not len(columns) or len(self.category_means) == len(self.sizes))
+        ):
+            raise ValueError("its trees do not fit together")
 
 
 def average(trees: Trees, X: Floats) -> Floats:

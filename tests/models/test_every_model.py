@@ -1,0 +1,73 @@
+"""Faults that users of other packages have met, tried on every model by name."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rangecast as rc
+from rangecast.metrics import auc
+from rangecast.selection.names import MODELS
+
+QUICK = {"rf": "rf:50", "best-subsets": "best-subsets,runs=10,soft=0.5,keep=3"}
+pytestmark = pytest.mark.parametrize("name", [name for name in MODELS if name != "coordinates"])
+
+
+def fitted(name, table, predictors, **asked):
+    sites = rc.read_sites(table, response="seen", predictors=predictors, group="basin", **asked)
+    return rc.fit(sites, QUICK.get(name, name)).model
+
+
+def test_a_predictor_that_varies_in_one_band_only(name, survey):
+    survey["flood"] = np.where(survey["lat"] > 47.5, survey["rain"], 0)
+    survey["dam"] = (survey["lat"] > 47.5) * 1
+    sites = rc.read_sites(survey, response="seen", predictors="temp,flood,dam", group="basin")
+    result = rc.assess(sites, QUICK.get(name, name), "bands:3", repeats=1)
+    assert result.scores["folds_scored"][0] == 3
+    assert result.notes["note"].str.contains("flood is constant").any()
+
+
+def test_five_separable_presences(name, survey):
+    survey["seen"] = (survey["temp"].rank() > 235) * 1
+    predicted = fitted(name, survey, "temp,rain").predict(survey)
+    assert np.isfinite(predicted).all()
+    assert auc(survey["seen"], predicted) > 0.75
+
+
+def test_one_predictor_and_a_row_with_a_gap(name, survey):
+    model = fitted(name, survey, "temp")
+    predicted = model.predict(pd.DataFrame({"temp": [8.0, None, 14.0]}))
+    assert np.isnan(predicted[1])
+    assert 0 <= predicted[0] < predicted[2] <= 1
+
+
+def test_columns_are_matched_by_name_also_after_saving(name, survey, tmp_path):
+    model = fitted(name, survey, "temp,rain,year", categorical="year")
+    loaded = rc.load(model.save(tmp_path / "model.rangecast"))
+    assert (loaded.predict(survey[["year", "rain", "temp"]]) == model.predict(survey)).all()
+    with pytest.raises(rc.InputError, match="needs the predictors temp, year"):
+        loaded.predict(survey[["rain"]])
+    new = rc.predict_table(loaded, survey.head(3).assign(year=[1999, 2001.0, 3000]))
+    assert new["prediction"].between(0, 1).all()
+    assert list(new["prediction_note"]) == ["new category of year", "", "new category of year"]
+
+
+def test_categories_and_weights_are_used(name, survey):
+    # Weighted, loam is the habitat and the classes on other soils are rare; unweighted, it is not.
+    survey["seen"] = np.arange(len(survey)) % 2
+    survey["trust"] = np.where(survey["seen"] == (survey["soil"] == "loam"), 1, 1e-3)
+    predicted = fitted(name, survey, "soil,rain", weights="trust").predict(survey)
+    assert auc(survey["soil"] == "loam", predicted) > 0.9
+
+
+def test_background_is_weighted_down_unasked(name):
+    rng = np.random.default_rng(0)
+    background = pd.DataFrame(rng.normal(size=(3000, 2)), columns=["a", "b"]).assign(
+        g=np.arange(3000) % 5
+    )
+    presences = pd.DataFrame(rng.normal(1, 0.5, (40, 2)), columns=["a", "b"]).assign(
+        g=np.arange(40) % 5
+    )
+    sites = rc.read_sites(presences, predictors="a,b", background=background, group="g")
+    model = rc.fit(sites, QUICK.get(name, name)).model
+    # Unweighted, a presence would score about 0.06 on average.
+    assert model.predict(presences).mean() - model.predict(background).mean() > 0.2
