@@ -295,3 +295,11 @@ def test_real_files_open_unedited(shared, name, rows, species):
     table = read_table(shared / "data" / "user-files" / name)
     column = table.layout.species
     assert (len(table.rows), column and table.cells[column].nunique()) == (rows, species)
+
+
+@pytest.mark.parametrize("name", ["a.gpkg", "old.shp"])
+def test_marks_in_a_path_are_not_read_as_an_address(survey, tmp_path, name):
+    (folder := tmp_path / "plain").mkdir()
+    written(survey, folder, name)
+    path = folder.rename(tmp_path / "new! #2; für Jo") / name
+    assert read_sites(path, **ASKED).checksum() == read_sites(survey, **ASKED).checksum()

@@ -35,7 +35,7 @@ def read_layer(file: File, kind: str, layer: str | None) -> Table:
 
     assert file.path is not None
     check_size(file.name, file.size)
-    path, origin = file.path.resolve(), file.name
+    path, origin = file.path, file.name
     try:
         if kind == "shapefile":
             _require_whole_shapefile(path, origin)

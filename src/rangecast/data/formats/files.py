@@ -5,7 +5,7 @@ import os
 import re
 import zipfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -18,8 +18,9 @@ MOST_BYTES = 4 * 10**9
 MOST_DOWNLOAD_BYTES = 50 * 10**9
 """The limit, once unpacked, on a GBIF download, of which only a few columns are held."""
 
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _TABLE_SUFFIXES = (
-    *(".csv", ".tsv", ".txt", ".tab", ".xlsx", ".xlsm", ".xls", ".ods"),
+    *(".csv", ".tsv", ".txt", ".tab", *_WORKBOOK_SUFFIXES),
     *(".parquet", ".gpkg", ".shp", ".geojson"),
 )
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
@@ -37,7 +38,7 @@ class File:
     path: Path | None = None
     """Where the bytes lie on disk, unless they are packed."""
     sidecars: Sequence["File"] = ()
-    """The other parts of a packed shapefile."""
+    """The other parts of a shapefile."""
 
     def start(self) -> bytes:
         """Enough of the first bytes to hold a signature or a header."""
@@ -101,7 +102,10 @@ def local_file(source: str | os.PathLike[str]) -> File:
         raise InputError(f"{source} is a pipe or a device. Save the records to a file first.")
     with path.open("rb") as packed:
         if packed.read(2) != b"\x1f\x8b":
-            return File(path.name, size, partial(path.open, "rb"), path)
+            endings = [*_SHAPEFILE_PARTS, *map(str.upper, _SHAPEFILE_PARTS)]
+            parts = filter(Path.is_file, map(path.with_suffix, endings))
+            sidecars = map(_on_disk, parts) if path.suffix.lower() == ".shp" else ()
+            return replace(_on_disk(path), sidecars=list(sidecars))
         # A gzip states its size only modulo 4 GB, so scale up from how its start unpacks.
         packed.seek(0)
         unpacked = len(gzip.GzipFile(fileobj=packed).read(8 * _BLOCK))
@@ -142,13 +146,17 @@ def member_of(archive: zipfile.ZipFile, origin: str, sheet: str | None) -> tuple
 
 def unpack(file: File, folder: Path) -> File:
     """A copy on disk, for the libraries that need one. No name in an archive becomes a path."""
-    if file.start().startswith(b"PK") and not file.name.lower().endswith(_TABLE_SUFFIXES[4:8]):
+    if file.start().startswith(b"PK") and not file.name.lower().endswith(_WORKBOOK_SUFFIXES):
         raise InputError(f"{file.name} is an archive inside an archive. Unpack it first.")
     check_size(file.name, sum(part.size for part in (file, *file.sidecars)))
     for part in (*file.sidecars, file):
         path = folder / f"records.{re.sub(r'[^a-z]', '', Path(part.name).suffix.lower()) or 'bin'}"
         path.write_bytes(part.content())
-    return File(file.name, path.stat().st_size, partial(path.open, "rb"), path)
+    return replace(_on_disk(path), name=file.name)
+
+
+def _on_disk(path: Path) -> File:
+    return File(path.name, path.stat().st_size, partial(path.open, "rb"), path.absolute())
 
 
 def _tables(names: Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """The choice of a reader for a source. Each reader's libraries load only when it is chosen."""
 
 import os
+import re
 import tempfile
 import zipfile
 import zlib
@@ -73,20 +74,27 @@ def _read_frame(frame: pd.DataFrame) -> Table:
 
 
 def _read_file(file: File, wanted: Collection[str], sheet: str | None) -> Table:
-    start = file.start()
-    kind = _kind(file, start)
+    kind = _kind(file)
     if kind == "zip" and file.path is not None:
         with zipfile.ZipFile(file.path) as archive:
             if not is_workbook(archive):
                 member, sheet = member_of(archive, file.name, sheet)
                 return _read_file(member, wanted, sheet)
         kind = "workbook"
-    if kind not in ("text", "GeoJSON") and file.path is None:
+    # pyogrio takes some marks in a path for the parts of an address, so it gets a copy too.
+    marked = kind in ("GeoPackage", "shapefile") and re.search("[!;#?]", str(file.path))
+    if marked or (kind not in ("text", "GeoJSON") and file.path is None):
         with tempfile.TemporaryDirectory() as folder:
-            return _read_file(unpack(file, Path(folder)), wanted, sheet)
+            return _read_kind(unpack(file, Path(folder)), kind, wanted, sheet)
+    return _read_kind(file, kind, wanted, sheet)
+
+
+def _read_kind(file: File, kind: str, wanted: Collection[str], sheet: str | None) -> Table:
+    if kind == "zip":
+        return _read_file(file, wanted, sheet)
     if sheet is not None and kind not in ("workbook", "GeoPackage"):
         raise InputError(f"{file.name} has no sheets or layers. Leave out --sheet.")
-    if kind == "text" and (header := gbif.download_header(file.name, start)):
+    if kind == "text" and (header := gbif.download_header(file.name, file.start())):
         return gbif.read_download(file, header, wanted)
     if kind == "text":
         from rangecast.data.formats.delimited import read_delimited
@@ -105,9 +113,9 @@ def _read_file(file: File, wanted: Collection[str], sheet: str | None) -> Table:
     return read_geojson(file) if kind == "GeoJSON" else read_layer(file, kind, sheet)
 
 
-def _kind(file: File, start: bytes) -> str:
+def _kind(file: File) -> str:
     """What the first bytes say, since GBIF calls tabs .csv and some portals call text .xls."""
-    suffix = Path(file.name).suffix.lower()
+    start, suffix = file.start(), Path(file.name).suffix.lower()
     for signature, kind in _SIGNATURES.items():
         if start.startswith(signature):
             return kind
