@@ -1,13 +1,14 @@
 """From training rows to the columns and penalties of each term. Every penalty is diagonal."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from itertools import pairwise
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from rangecast.arrays import Array, Floats
+from rangecast.arrays import Floats
 from rangecast.errors import InputError
-from rangecast.models.gam.bands import Bands, totals
+from rangecast.models.gam.bands import Bands
 from rangecast.models.gam.splines import WIDTH, locate, spline_basis
 from rangecast.models.gam.terms import Axis, Term
 from rangecast.models.predictors import Predictors
@@ -22,21 +23,14 @@ EXTREME = 100.0
 class Block:
     """A term's part of the design.
 
-    `tables` turns its coefficients into the term's table, and `basis` into what its bands index.
-    `roughness` has a row for each axis: the penalty on each coefficient at a smoothing of 1.
+    `tables` turns its coefficients into the term's table. `roughness` has a row for each axis:
+    the penalty on each coefficient at a smoothing of 1.
     """
 
     axes: tuple[Axis, ...]
-    starts: Array
-    values: Floats
-    basis: Floats
+    bands: Bands
     tables: Floats
     roughness: Floats
-
-    @property
-    def bands(self) -> Bands:
-        """The term's columns."""
-        return Bands(self.starts, self.values, self.basis)
 
     @property
     def has_slope(self) -> bool:
@@ -45,8 +39,12 @@ class Block:
 
     def without_slope(self) -> "Block":
         """The term without its first column."""
-        basis, tables, roughness = self.basis[:, 1:], self.tables[:, 1:], self.roughness[:, 1:]
-        return replace(self, basis=basis, tables=tables, roughness=roughness)
+        bands = replace(self.bands, basis=self.bands.basis[:, 1:])
+        return Block(self.axes, bands, self.tables[:, 1:], self.roughness[:, 1:])
+
+    def column(self, j: int) -> Floats:
+        """One column of the design."""
+        return self.bands.times(np.eye(1, self.tables.shape[1], j)[0])
 
     def term(self, coefficients: Floats, predictors: Predictors) -> Term:
         """The fitted term."""
@@ -87,18 +85,26 @@ def make_blocks(
 
 def join(blocks: list[Block], n_rows: int) -> tuple[Bands, list[slice]]:
     """The design of an intercept and all the blocks, and each block's columns in it."""
-    n_bands = 1 + sum(len(block.starts) for block in blocks)
-    starts, values = np.zeros((n_bands, n_rows), np.uint32), np.empty((n_bands, n_rows, WIDTH))
-    basis = np.zeros(reduce(np.add, (block.basis.shape for block in blocks), np.array([WIDTH, 1])))
-    values[0], basis[0, 0] = np.eye(WIDTH)[0], 1.0
-    band, row, column, spans = 1, WIDTH, 1, []
-    for block in blocks:
-        own, (height, width) = slice(band, band + len(block.starts)), block.basis.shape
-        starts[own], values[own] = block.starts + row, block.values
-        spans.append(slice(column, column + width))
-        basis[row : row + height, spans[-1]] = block.basis
-        band, row, column = own.stop, row + height, column + width
-    return Bands(starts, values, basis), spans
+    if not blocks:
+        return _dense(np.ones((n_rows, 1))), []
+    parts = [block.bands for block in blocks]
+    rows, columns = np.cumsum([(0, 1), *(part.basis.shape for part in parts)], axis=0).T
+    basis = block_diag(np.zeros((0, 1)), *(part.basis for part in parts))
+    # The first term's table can hold a constant, which saves the intercept a band of its own.
+    basis[: rows[1] : _step(blocks[0].axes[0]), 0] = 1.0
+    design = Bands(
+        np.concatenate([part.pieces for part in parts]),
+        np.concatenate([part.values for part in parts]),
+        np.concatenate([part.starts + rows[k] for k, part in enumerate(parts)]),
+        np.cumsum(np.concatenate([[0], *(np.diff(part.limits) for part in parts)])),
+        basis,
+    )
+    return design, [slice(*ends) for ends in pairwise(columns)]
+
+
+def _step(axis: Axis) -> int:
+    """How far apart the effects lie in a table: a spline has second derivatives between them."""
+    return 2 if len(axis.knots) else 1
 
 
 def _numeric_axis(predictor: int, distinct: Floats, most: int) -> Axis:
@@ -116,9 +122,12 @@ def _numeric_axis(predictor: int, distinct: Floats, most: int) -> Axis:
 
 
 def _main_effect(axis: Axis, X: Floats, weights: Floats, predictors: Predictors) -> Block:
-    starts, values = np.empty((1, len(X)), np.uint32), np.empty((1, len(X), WIDTH))
-    locate(axis.scaled(X), axis.knots, starts[0], values[0])
-    sums = totals(starts, values, weights, axis.size(predictors))
+    size, step = axis.size(predictors), _step(axis)
+    pieces, values = np.empty((1, len(X)), np.uint32), np.empty((1, len(X), WIDTH))
+    locate(axis.scaled(X), axis.knots, pieces[0], values[0])
+    starts = np.arange(0, size - WIDTH + 1, step)
+    bands = Bands(pieces, values, starts, np.array([0, len(starts)]), np.eye(size))
+    sums = bands.products(weights)
     if len(axis.knots):
         basis, roughness = spline_basis(axis.knots, sums)
     else:
@@ -126,23 +135,26 @@ def _main_effect(axis: Axis, X: Floats, weights: Floats, predictors: Predictors)
         seen = np.flatnonzero(sums)
         basis, roughness = np.zeros((len(sums), len(seen))), np.ones(len(seen))
         basis[seen] = np.eye(len(seen)) - sums[seen] / sums.sum()
-    return Block((axis,), starts, values, basis, basis, roughness[None])
+    return Block((axis,), replace(bands, basis=basis), basis, roughness[None])
 
 
 def _interaction(first: Block, second: Block) -> Block:
     """The products of two terms' columns, which hold neither main effect."""
-    tables = np.asarray(np.kron(first.basis, second.basis), dtype=np.float64)
+    tables = np.asarray(np.kron(first.tables, second.tables), dtype=np.float64)
     roughness = np.stack(np.broadcast_arrays(first.roughness.T, second.roughness)).reshape(2, -1)
     left, right = (
-        np.column_stack([side.bands.times(unit) for unit in np.eye(side.basis.shape[1])])
+        np.column_stack([side.column(j) for j in range(side.tables.shape[1])])
         for side in (first, second)
     )
-    n_rows, width = len(left), tables.shape[1]
-    # A table of two dimensions is far longer than the list of its coefficients, so the columns
-    # are written out in full, four to a band.
-    offsets = np.arange(0, width, WIDTH, dtype=np.uint32)
-    columns = np.zeros((n_rows, WIDTH * len(offsets)))
-    columns[:, :width] = (left[:, :, None] * right[:, None, :]).reshape(n_rows, width)
-    values = np.ascontiguousarray(columns.reshape(n_rows, -1, WIDTH).swapaxes(0, 1))
-    starts, basis = np.repeat(offsets[:, None], n_rows, axis=1), np.eye(columns.shape[1], width)
-    return Block(first.axes + second.axes, starts, values, basis, tables, roughness)
+    # A table of two dimensions is far longer than the list of its coefficients.
+    bands = _dense((left[:, :, None] * right[:, None, :]).reshape(len(left), -1))
+    return Block(first.axes + second.axes, bands, tables, roughness)
+
+
+def _dense(matrix: Floats) -> Bands:
+    """A matrix written out in full, four columns to a band."""
+    n_rows, width = matrix.shape
+    padded = np.pad(matrix, [(0, 0), (0, -width % WIDTH)])
+    values = np.ascontiguousarray(padded.reshape(n_rows, -1, WIDTH).swapaxes(0, 1))
+    limits, pieces = np.arange(len(values) + 1), np.zeros((len(values), n_rows), np.uint32)
+    return Bands(pieces, values, WIDTH * limits[:-1], limits, np.eye(padded.shape[1], width))

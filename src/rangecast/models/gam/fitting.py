@@ -43,7 +43,7 @@ def fit_blocks(
     names = tuple(term_name(blocks[k].axes, predictors) for k in sloped)
     lines = np.empty((len(response.y), len(sloped)), order="F")
     for j, k in enumerate(sloped):
-        lines[:, j] = blocks[k].bands.times(np.eye(blocks[k].basis.shape[1])[0])
+        lines[:, j] = blocks[k].column(0)
     plain = Predictors(names, (None,) * len(names), True)
     formula = standard_formula(plain, lines, False, {})
     glm = fit_formula(Problem(plain, lines, response, None, {}), formula)

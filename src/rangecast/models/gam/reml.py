@@ -125,27 +125,36 @@ def fit_reml(
     """The best smoothing with its coefficients, and whether the search converged."""
     first = expand(design, response, start)
     lowest, guess, highest = _scales(first.information.diagonal(), penalty)
-    criterion, fit, converged = _refit(design, response, penalty, guess, first)
+    exact = 1e-7 * min(1.0, response.total_weight) + 1e-14 * abs(response.constant)
+    # While the smoothing is far from its best, the coefficients need only be near theirs.
+    slack = exact * 1e7 if len(guess) else exact
+    criterion, fit, converged = _refit(design, response, penalty, guess, first, slack)
     reach = 2 * LONGEST_STEP
     for _ in range(MOST_ROUNDS if converged and len(guess) else 0):
         here = fit.log_smoothing
         bounds = np.array([np.maximum(lowest, here - reach), np.minimum(highest, here + reach)])
-        best = maximise(criterion.evaluate, here, bounds, TOLERANCE / 10)
+        best = maximise(criterion.evaluate, here, bounds, max(TOLERANCE, slack) / 10)
         proposal = criterion.estimate(np.clip(best.point, *bounds))
-        promised = proposal.value - fit.value
-        if promised < TOLERANCE and best.converged:
-            return fit, True
-        near = expand(design, response, proposal.coefficients)
-        trial = _refit(design, response, penalty, proposal.log_smoothing, near)
-        gained = trial[1].value - fit.value if trial[2] else -math.inf
+        promised, gained = proposal.value - fit.value, -math.inf
+        if promised >= TOLERANCE:
+            near = expand(design, response, proposal.coefficients)
+            finer = max(exact, min(slack, promised / 100))
+            trial = _refit(design, response, penalty, proposal.log_smoothing, near, finer)
+            gained = trial[1].value - fit.value if trial[2] else -math.inf
         if gained > 0:
-            criterion, fit, _ = trial
+            criterion, fit, slack = trial[0], trial[1], finer
+        elif slack > exact:
+            slack, near = exact, criterion.expansion
+            criterion, fit, converged = _refit(design, response, penalty, here, near, slack)
+            if not converged:
+                break
+            continue
+        elif promised < TOLERANCE:
+            return fit, best.converged
         if gained < promised / 4:
             reach = float(np.abs(proposal.log_smoothing - here).max()) / 3
         elif gained > promised * 3 / 4:
             reach = min(2 * reach, 2 * LONGEST_STEP)
-        if reach < 1e-8:
-            break
     return fit, converged and not len(guess)
 
 
@@ -160,7 +169,12 @@ def expand(design: Bands, response: Response, point: Floats) -> Expansion:
 
 
 def _refit(
-    design: Bands, response: Response, penalty: Penalty, log_smoothing: Floats, near: Expansion
+    design: Bands,
+    response: Response,
+    penalty: Penalty,
+    log_smoothing: Floats,
+    near: Expansion,
+    tolerance: float,
 ) -> tuple[Criterion, Estimate, bool]:
     """Fit the coefficients at a given smoothing, starting from an expansion."""
     diagonal, drift, converged = penalty.diagonal(log_smoothing), np.zeros(len(near.point)), True
@@ -175,7 +189,6 @@ def _refit(
     # A Gaussian log-likelihood is its own expansion.
     if response.family != GAUSSIAN:
         start = near
-        tolerance = 1e-7 * min(1.0, response.total_weight) + 1e-14 * abs(response.constant)
         converged = maximise(evaluate, start.point, unbounded(len(drift)), tolerance).converged
         if converged:
             covariance = _invert(near.information + np.diag(diagonal))[0]
@@ -197,7 +210,7 @@ def _scales(information: Floats, penalty: Penalty) -> Floats:
 
 
 def _invert(matrix: Floats) -> tuple[Floats, float]:
-    """The inverse and the log-determinant of a matrix that is positive definite but for rounding."""
+    """The inverse and log-determinant of a matrix that is positive definite but for rounding."""
     for jitter in 10.0 ** np.arange(-16, 1, 2):
         root, failed = dpotrf(matrix + np.diag(jitter * matrix.diagonal()), lower=True)
         if not failed:

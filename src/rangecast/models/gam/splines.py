@@ -54,10 +54,11 @@ def _place(x: float, knots: Floats) -> tuple[int, float, float, float, float]:
 
 
 @kernel()
-def locate(x: Floats, knots: Floats, starts: Array, values: Floats) -> None:
-    """Fill in each row's first entry and its four weights."""
+def locate(x: Floats, knots: Floats, pieces: Array, values: Floats) -> None:
+    """Fill in each row's piece of the spline, or its category's entry, and its four weights."""
     for i in range(len(x)):
-        starts[i], values[i, 0], values[i, 1], values[i, 2], values[i, 3] = _place(x[i], knots)
+        first, values[i, 0], values[i, 1], values[i, 2], values[i, 3] = _place(x[i], knots)
+        pieces[i] = first >> 1 if len(knots) else first
 
 
 @kernel(inline="always")
