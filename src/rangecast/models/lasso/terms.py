@@ -11,17 +11,19 @@ from rangecast.models.linear.formulas import MOST_COLUMNS
 from rangecast.models.predictors import Predictors
 
 LARGEST_VALUE = 1e50
-"""Fourth powers of predictors, and their sums, must not overflow."""
+"""Fourth powers of predictors, and their sums, must neither overflow nor underflow."""
 
 
 def check_magnitudes(predictors: Predictors, rows: Floats) -> None:
-    """Refuse values too large to fit. `rows` holds one predictor a row."""
+    """Refuse values too large or small to fit. `rows` holds one predictor a row."""
     for name, largest in zip(predictors.names, np.abs(rows).max(axis=1), strict=True):
         if largest > LARGEST_VALUE:
             raise InputError(
                 f"{name} reaches {largest:g}, but values beyond {LARGEST_VALUE:g} cannot be "
                 "fitted. If that marks missing values, leave out those rows."
             )
+        if 0 < largest < 1 / LARGEST_VALUE:
+            raise InputError(f"{name} reaches only {largest:g}, too little to fit. Rescale it.")
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,9 @@ from rangecast.models.lasso.solver import EXACT, Solver
 from rangecast.models.lasso.terms import check_magnitudes
 from rangecast.models.linear.families import CLOGLOG, LOGIT, POISSON, Response, inverse_link
 from rangecast.models.maxent.columns import FeatureColumns
-from rangecast.models.maxent.features import CLASSES, Features, automatic_classes
+from rangecast.models.maxent.features import CLASSES, Features, automatic_classes, varies
 from rangecast.models.maxent.kernels import moments
+from rangecast.models.predictors import Predictors
 from rangecast.settings import check_choice, check_number
 
 BACKGROUND_WEIGHT = 100.0
@@ -88,11 +89,15 @@ class Maxent(Classifier):
         check_number("regularization", self.regularization, 0.001, 1000)
         check_choice("output", self.output, OUTPUTS)
         check_choice("clamp", self.clamp, (True, False))
-        sites, present, background = _merged_sites(training)
+        sites, present, background = _merged_sites(training, self.predictors_)
         check_magnitudes(self.predictors_, sites)
         presences = float(present.sum())
         self.feature_classes_ = self._classes(presences)
         features = Features.learn(self.feature_classes_, self.predictors_, sites)
+        ranges = features.ranges
+        for j in np.flatnonzero((ranges[:, 0] < ranges[:, 1]) & ~varies(ranges)):
+            name = self.predictors_.names[j]
+            self.notes_.append(f"{name} varies only after its tenth digit and was ignored")
         seen = np.flatnonzero(present)
         centres, squares = moments(
             features.table, features.bounds, sites.take(seen, axis=1), present[seen]
@@ -145,11 +150,14 @@ class Maxent(Classifier):
         return inverse_link(OUTPUTS[self.output], eta)
 
 
-def _merged_sites(training: Training) -> tuple[Floats, Floats, Floats]:
+def _merged_sites(training: Training, predictors: Predictors) -> tuple[Floats, Floats, Floats]:
     """The distinct sites as columns, with the weight of each as a presence and as background."""
     rows = training if training.weights.all() else training.take(training.weights > 0)
     merged, positions = replace(rows, y=np.zeros(len(rows.y))).distinct()
     present = np.bincount(positions, rows.weights * rows.y).astype(np.float64)
     background = np.bincount(positions, rows.weights * (1 - rows.y))
-    # Presences that the background lacks are added to it.
-    return np.array(merged.X.T, order="C"), present, np.where(background > 0, background, present)
+    sites = np.array(merged.X.T, order="C")
+    # maxnet adds the presences that the background lacks, but all of them if there are categories.
+    if any(known and np.ptp(sites[j]) for j, known in enumerate(predictors.categories)):
+        return sites, present, background + present
+    return sites, present, np.where(background > 0, background, present)

@@ -52,7 +52,7 @@ class Features:
     def learn(cls, classes: str, predictors: Predictors, sites: Floats) -> "Features":
         """Every feature of these classes that varies among the sites."""
         ranges = np.column_stack([sites.min(axis=1), sites.max(axis=1)])
-        varying = np.flatnonzero(ranges[:, 0] < ranges[:, 1])
+        varying = np.flatnonzero(varies(ranges))
         continuous = [j for j in varying if predictors.categories[j] is None]
         if "p" in classes and len(continuous) > MOST_PRODUCT_PREDICTORS:
             raise InputError(
@@ -78,18 +78,18 @@ class Features:
                 add(LINEAR, j, np.array([0]), low, high)
             others = [k for k in continuous if k >= j and ("q" if k == j else "p") in classes]
             spans = np.array([_span(x * sites[k]) for k in others]).reshape(-1, 2)
-            differ = spans[:, 0] < spans[:, 1]
+            differ = varies(spans)
             add(PRODUCT, j, np.array(others, dtype=np.intp)[differ], *spans[differ].T)
             if "h" in classes:
                 knots = np.linspace(low, high, SEGMENTS + 1)
                 # With no site between the ends all hinges are equal, so the whole ramp serves.
-                inner = ((x > low) & (x < high)).any() and (np.diff(knots) > 0).all()
+                inner = ((x > low) & (x < high)).any()
                 numbers = np.arange(SEGMENTS if inner else 1)
                 add(FORWARD_HINGE, j, numbers, knots[numbers], high)
                 add(REVERSE_HINGE, j, numbers[1:], low, knots[numbers[1:]])
             if "t" in classes:
-                knots = np.linspace(low, high, THRESHOLDS + 2)[1:-1]
-                add(THRESHOLD, j, np.arange(1, THRESHOLDS + 1), knots, knots)
+                knots = np.linspace(low, high, THRESHOLDS + 2)[2:-1]
+                add(THRESHOLD, j, np.arange(2, THRESHOLDS + 1), knots, knots)
         return cls(np.concatenate(tables), np.concatenate(bounds), ranges)
 
     @property
@@ -164,6 +164,11 @@ class Features:
             if not 0 <= detail < limits[kind]:
                 return False
         return bool(np.isfinite(self.bounds).all() and np.isfinite(self.ranges).all())
+
+
+def varies(ranges: Floats) -> Mask:
+    """Which of these rows of `(low, high)` span more than rounding could."""
+    return np.asarray(ranges[:, 1] - ranges[:, 0] > 1e-10 * np.abs(ranges).max(axis=1))
 
 
 def _span(values: Floats) -> tuple[float, float]:

@@ -14,6 +14,7 @@ LINEAR, PRODUCT, FORWARD_HINGE, REVERSE_HINGE, THRESHOLD, CATEGORY = range(6)
 SEGMENTS = 49
 """The stretches between the 50 knots of a predictor's hinges."""
 THRESHOLDS = 50
+"""Even interior knots, numbered from 1. maxnet puts no threshold on the first."""
 _SUMS = {"reassoc", "contract", "nnan", "nsz"}
 
 
@@ -109,8 +110,8 @@ def totals(
                 per_knot /= high - low
                 for i in range(len(x)):
                     # The nearest knot is found by arithmetic, the side of it by comparison.
-                    knot = min(max(int((x[i] - low) * per_knot + 0.5), 1), THRESHOLDS)
-                    counts[knot - (x[i] < bounds[f + knot - 1, 0])] += scores[i]
+                    knot = min(max(int((x[i] - low) * per_knot + 0.5), 2), THRESHOLDS)
+                    counts[knot - (x[i] < bounds[f + knot - 2, 0])] += scores[i]
                 _accumulate_downwards(counts)
             out[f] = counts[detail]
         else:
