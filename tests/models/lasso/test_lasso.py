@@ -86,6 +86,16 @@ def test_the_chosen_penalty_predicts_new_rows_nearly_as_well_as_the_best():
     assert loss(None) < min(fixed) + 0.01 < min(fixed[0], fixed[-1]) - 0.02
 
 
+def test_noise_is_noted_and_still_ranks_sites():
+    noted = 0
+    for seed in range(10):
+        rng, X, _ = sample(200, seed=seed)
+        model = Lasso().fit(X, rng.random(200) < 0.5)
+        assert model.n_coefficients_ > 0
+        noted += any("better than a constant" in note for note in model.notes_)
+    assert noted >= 3
+
+
 def test_background_is_balanced_unless_told_otherwise():
     rng, X, eta = sample(2000)
     y = rng.random(len(X)) < expit(eta - 3)
@@ -113,7 +123,7 @@ def test_few_separable_presences(presences):
 def test_summary_gives_the_prediction_and_an_unseen_category_is_average(survey):
     X = survey[["temp", "soil"]].assign(flat=0.1, flag=survey["rain"] > 700)
     y = (X["temp"] - 11) ** 2 + 5 * (X["soil"] == "clay") + 2 * X["flag"]
-    model = LassoRegressor(1e-8).fit(X, y)
+    model = LassoRegressor(1e-6).fit(X, y)
     np.testing.assert_allclose(model.predict(X), y, atol=1e-5)
     table = model.summary().set_index("term")
     assert table.loc["temp^2", "coefficient"] == pytest.approx(1)

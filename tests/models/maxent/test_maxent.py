@@ -187,6 +187,12 @@ def test_cell_areas_in_any_large_unit_give_one_map():
     np.testing.assert_allclose(*maps, atol=0.01)
 
 
+def test_a_background_of_little_weight_is_noted():
+    X, y = niche(30, 500)
+    assert not Maxent().fit(X, y).notes_
+    assert "weighs so little" in Maxent().fit(X, y, np.where(y, 1, 1 / 500)).notes_[0]
+
+
 def test_categories_without_rows_or_unseen_have_no_effect_of_their_own(survey):
     survey.loc[survey.index[survey["seen"] == 1][::2], "soil"] = "clay"
     X = survey[["temp", "soil"]]

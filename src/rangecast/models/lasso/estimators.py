@@ -9,7 +9,7 @@ from rangecast.arrays import Floats
 from rangecast.models.base import Classifier, Model, Regressor, Training
 from rangecast.models.lasso.solver import EXACT, Solver
 from rangecast.models.lasso.terms import Terms
-from rangecast.models.linear.families import FAMILIES, GAUSSIAN, LOGIT, Response, inverse_link
+from rangecast.models.linear.families import FAMILIES, LOGIT, Response, inverse_link
 from rangecast.settings import check_choice, check_number
 
 PATH = np.logspace(0, -4, 25)
@@ -40,10 +40,14 @@ class _Lasso(Model):
     def _family(self) -> int:
         raise NotImplementedError
 
+    def count_parameters(self) -> float:
+        """The number of coefficients that are not zero."""
+        return 1.0 + self.n_coefficients_
+
     def _fit(self, training: Training) -> None:
         check_number("folds", self.folds, 2, 100, whole=True)
         if self.penalty is not None:
-            check_number("penalty", self.penalty, 1e-9)
+            check_number("penalty", self.penalty, 1e-6)
         rows, _ = training.distinct()
         rows = rows if rows.weights.all() else rows.take(rows.weights > 0)
         terms = Terms(self.predictors_, rows.X, rows.weights)
@@ -79,9 +83,7 @@ class _Lasso(Model):
             kept = weights - held_out
             fits.append((Solver(terms, Response.of(family, y, kept / kept.sum())), held_out))
         # A Newton step that gains this little leaves an error far below the noise of the folds.
-        tolerance = 1e-3 * (response.variance if family != LOGIT else 1.0)
-        if family == GAUSSIAN:
-            tolerance = EXACT * response.variance
+        tolerance = 4e-3 * response.variance
         deviances: list[float] = []
         for penalty in largest * PATH:
             for solver, _ in fits:
@@ -89,7 +91,10 @@ class _Lasso(Model):
             deviances.append(sum(2 * held_out @ solver.losses for solver, held_out in fits))
             if len(deviances) - np.argmin(deviances) > PATIENCE:
                 break
-        return float(largest * PATH[np.argmin(deviances)])
+        if np.argmin(deviances) == 0:
+            self.notes_.append("no terms predicted held-out rows better than a constant")
+        # The first penalty leaves a constant, which could rank no site above another.
+        return float(largest * PATH[1 + np.argmin(deviances[1:])])
 
     def _predict(self, X: Floats) -> Floats:
         return inverse_link(self._family(), self.curves_.linear_predictor(X))

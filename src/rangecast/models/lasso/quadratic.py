@@ -23,7 +23,7 @@ def minimise_quadratic(
     size = len(start)
     point, slope = start.copy(), slope.copy()
     factor, move, signs = np.empty((size, size)), np.empty(size), np.zeros(size)
-    active, count = np.empty(size, dtype=np.intp), np.intp(0)
+    active, count = np.empty(size, dtype=np.intp), int(np.intp(0))
     for j in range(size):
         if point[j] != 0 or penalties[j] == 0:
             signs[j] = 1.0 if point[j] >= 0 else -1.0

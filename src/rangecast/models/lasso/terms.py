@@ -8,6 +8,7 @@ from rangecast.arrays import Floats, Indices
 from rangecast.errors import InputError
 from rangecast.models.linear.design import ROWS_AT_ONCE
 from rangecast.models.linear.formulas import MOST_COLUMNS
+from rangecast.models.linear.products import add_cross
 from rangecast.models.predictors import Predictors
 
 LARGEST_VALUE = 1e50
@@ -112,9 +113,10 @@ class Terms:
         return self.matrix @ scores
 
     def cross_products(self, chosen: Indices, weights: Floats) -> Floats:
-        scaled = self.matrix[chosen]
-        scaled *= np.sqrt(weights)
-        return scaled @ scaled.T
+        matrix = self.matrix if len(chosen) == self.size else self.matrix[chosen]
+        result = np.zeros((len(chosen), len(chosen)))
+        add_cross(result, matrix, matrix, weights)
+        return result
 
     def shortlist(self, pull: Floats, active: int) -> Indices:
         # Those that nearly enter are likely to do so once the others have moved.

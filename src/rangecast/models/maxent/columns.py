@@ -3,10 +3,9 @@
 import numpy as np
 
 from rangecast.arrays import Floats, Indices
+from rangecast.models.linear.products import BLOCK, add_cross
 from rangecast.models.maxent import kernels
 from rangecast.models.maxent.features import Features
-
-SITES_IN_BLOCK = 512
 
 
 class FeatureColumns:
@@ -38,14 +37,12 @@ class FeatureColumns:
 
     def cross_products(self, chosen: Indices, weights: Floats) -> Floats:
         features, centres = self.features.take(chosen[1:] - 1), self.centres[chosen[1:] - 1]
-        result, scales = np.zeros((len(chosen), len(chosen))), np.sqrt(weights)
-        for start in range(0, len(scales), SITES_IN_BLOCK):
-            part = scales[start : start + SITES_IN_BLOCK]
+        result = np.zeros((len(chosen), len(chosen)))
+        for start in range(0, len(weights), BLOCK):
+            part = weights[start : start + BLOCK]
             block = np.empty((len(chosen), len(part)))
-            kernels.fill_block(
-                features.table, features.bounds, centres, self.sites, start, part, block
-            )
-            result += block @ block.T
+            kernels.fill_block(features.table, features.bounds, centres, self.sites, start, block)
+            add_cross(result, block, block, part)
         return result
 
     def shortlist(self, pull: Floats, active: int) -> Indices:
@@ -54,4 +51,4 @@ class FeatureColumns:
         peaks[1:] &= ~self._follows[1:] | (pull[1:] > pull[:-1])
         peaks[:-1] &= ~self._follows[1:] | (pull[:-1] >= pull[1:])
         found = np.flatnonzero(peaks)
-        return found[np.argsort(-pull[found], kind="stable")[: max(30, active)]]
+        return found[np.argsort(-pull[found], kind="stable")[: max(12, active)]]

@@ -80,10 +80,14 @@ class Maxent(Classifier):
 
     def check_state(self) -> None:
         """Raise ValueError if a loaded state is not one that the kernels can use safely."""
-        layout = self.coefficients_.shape, self.coefficients_.dtype
+        layout: object = self.coefficients_.shape, self.coefficients_.dtype
         fitting = layout == ((len(self.features_.table),), float)
         if not (fitting and self.features_.in_bounds(self.predictors_)):
             raise ValueError("Maxent's features do not match its predictors and coefficients.")
+
+    def count_parameters(self) -> float:
+        """The number of coefficients that are not zero."""
+        return 1.0 + self.n_coefficients_
 
     def _fit(self, training: Training) -> None:
         check_number("regularization", self.regularization, 0.001, 1000)
@@ -92,6 +96,7 @@ class Maxent(Classifier):
         sites, present, background = _merged_sites(training, self.predictors_)
         check_magnitudes(self.predictors_, sites)
         presences = float(present.sum())
+        self._note_light_background(training)
         self.feature_classes_ = self._classes(presences)
         features = Features.learn(self.feature_classes_, self.predictors_, sites)
         ranges = features.ranges
@@ -119,6 +124,14 @@ class Maxent(Classifier):
         self._set_aicc(float(present @ log_raw), presences)
         if not len(used):
             self.notes_.append("the penalty keeps every feature out, so the prediction is constant")
+
+    def _note_light_background(self, training: Training) -> None:
+        present, background = training.weights[training.y > 0], training.weights[training.y == 0]
+        if background.mean() < present.mean() / 10 and background.sum() < 10 * present.sum():
+            self.notes_.append(
+                "the background weighs so little that the presences added to it flatten the "
+                "prediction; give background points a mean weight like that of the presences"
+            )
 
     def _classes(self, presences: float) -> str:
         letters = self.features.lower() if isinstance(self.features, str) else ""

@@ -52,7 +52,7 @@ class Features:
     def learn(cls, classes: str, predictors: Predictors, sites: Floats) -> "Features":
         """Every feature of these classes that varies among the sites."""
         ranges = np.column_stack([sites.min(axis=1), sites.max(axis=1)])
-        varying = np.flatnonzero(varies(ranges))
+        varying = np.flatnonzero(varies(ranges)).tolist()
         continuous = [j for j in varying if predictors.categories[j] is None]
         if "p" in classes and len(continuous) > MOST_PRODUCT_PREDICTORS:
             raise InputError(
@@ -153,7 +153,9 @@ class Features:
     def in_bounds(self, predictors: Predictors) -> bool:
         """Whether the kernels can index with these features safely."""
         count, width = len(self.table), len(predictors.names)
-        layouts = [(one.shape, one.dtype) for one in (self.table, self.bounds, self.ranges)]
+        layouts: list[object] = [
+            (one.shape, one.dtype) for one in (self.table, self.bounds, self.ranges)
+        ]
         if layouts != [((count, 3), np.intp), ((count, 2), float), ((width, 2), float)]:
             return False
         for kind, j, detail in self.table:

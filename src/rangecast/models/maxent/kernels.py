@@ -47,7 +47,7 @@ def moments(table: Indices, bounds: Floats, sites: Floats, weights: Floats) -> F
     """Each feature's weighted mean, and its weighted sum of squares about that, in two rows."""
     result, values, total = np.empty((2, len(table))), np.empty(len(weights)), weights.sum()
     for f in range(len(table)):
-        _values(table[f], bounds[f], sites, np.intp(0), values)
+        _values(table[f], bounds[f], sites, int(np.intp(0)), values)
         # Measured from the first value, a constant has a spread of exactly 0.
         first, mean, squares = values[0], 0.0, 0.0
         for i in range(len(values)):
@@ -63,22 +63,16 @@ def moments(table: Indices, bounds: Floats, sites: Floats, weights: Floats) -> F
 
 @kernel()
 def fill_block(
-    table: Indices,
-    bounds: Floats,
-    centres: Floats,
-    sites: Floats,
-    start: int,
-    scales: Floats,
-    out: Floats,
+    table: Indices, bounds: Floats, centres: Floats, sites: Floats, start: int, out: Floats
 ) -> None:
-    """Fill `out` with a row of ones and the centred features, each site times its scale."""
-    for i in range(len(scales)):
-        out[0, i] = scales[i]
+    """Fill `out` with a row of ones and the centred features, for the sites from `start` on."""
+    for i in range(out.shape[1]):
+        out[0, i] = 1.0
     for f in range(len(table)):
         row, centre = out[f + 1], centres[f]
         _values(table[f], bounds[f], sites, start, row)
-        for i in range(len(scales)):
-            row[i] = (row[i] - centre) * scales[i]
+        for i in range(len(row)):
+            row[i] -= centre
 
 
 @kernel(fastmath={"contract", "nnan", "nsz"})
@@ -195,6 +189,6 @@ def add_features(
                 value = min(max(x[i], low), high) * min(max(other[i], other_low), other_high)
                 eta[i] += coefficient * min(max(value, least), most)
         else:
-            _values(table[f], bounds[f], sites, np.intp(0), row)
+            _values(table[f], bounds[f], sites, int(np.intp(0)), row)
             for i in range(len(eta)):
                 eta[i] += coefficient * row[i]
