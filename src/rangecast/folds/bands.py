@@ -1,18 +1,19 @@
-"""The bands of Wenger & Olden (2012)."""
+"""The bands of Wenger & Olden (2012), and quadrants."""
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from rangecast.arrays import Floats, Indices
+from rangecast.arrays import Floats, Indices, Mask
 from rangecast.data.coordinates import on_plane, unwrapped
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
-from rangecast.folds.base import Design, Fold, partition, require_enough
+from rangecast.folds.base import Fold, Variable, partition, require_enough
+from rangecast.folds.spaces import counted_sites
 from rangecast.settings import check_number
 
 
-class Bands(Design):
+class Bands(Variable):
     """Parallel bands that hold equal numbers of sites, each held out in turn.
 
     Sites at the same position stay in one band, so counts can differ a little. With presences
@@ -27,6 +28,10 @@ class Bands(Design):
         projected coordinates, latitude and longitude mean northing and easting.
     whole : str, optional
         A column whose groups, such as watersheds, are never cut.
+    vary : bool
+        At each repeat, turn the bands by up to 30° and shift the cuts by up to half a band.
+    random_state : int, optional
+        With `vary`, fixes one such assignment.
 
     Examples
     --------
@@ -39,11 +44,19 @@ class Bands(Design):
     """
 
     def __init__(
-        self, n_splits: int = 5, *, along: str | float = "latitude", whole: str | None = None
+        self,
+        n_splits: int = 5,
+        *,
+        along: str | float = "latitude",
+        whole: str | None = None,
+        vary: bool = False,
+        random_state: int | None = None,
     ) -> None:
         self.n_splits = n_splits
         self.along = along
         self.whole = whole
+        self.vary = vary
+        self.random_state = random_state
 
     @property
     def columns(self) -> list[str]:
@@ -53,37 +66,47 @@ class Bands(Design):
     def folds(self, sites: Sites, rng: np.random.Generator) -> list[Fold]:
         """Cut the sites at equal counts along the direction."""
         check_number("The number of bands", self.n_splits, 2, whole=True)
-        position = self._position(sites)
+        turn, shift = rng.uniform((-30, -0.5), (30, 0.5)) if self._varies() else (0, 0)
+        position = position_along(self._coordinates(sites), sites, bearing_of(self.along) + turn)
         if self.whole is not None:
             groups = sites.column(self.whole, "the groups to keep whole").categories().codes
             position = _group_position(position, groups, self._coordinates(sites))
-        counted = position[sites.response > 0] if sites.background else position
+        counted = position[counted_sites(sites)]
         places, counts = np.unique(counted, return_counts=True)
         what = "presences" if sites.background else "groups" if self.whole else "places"
         require_enough(self.n_splits, len(places), f"distinct {what} along {self.along}")
+        counts[0 if shift > 0 else -1] += int(abs(shift) * len(counted) / self.n_splits)
         firsts = np.flatnonzero(np.diff(equal_count_bands(counts, self.n_splits))) + 1
-        # Midway between neighbours, but never rounded down onto the lower one.
-        lower, upper = places[firsts - 1], places[firsts]
-        cuts = np.maximum((lower + upper) / 2, np.nextafter(lower, upper))
-        return partition(np.searchsorted(cuts, position, side="right"))
+        return partition(cut_before(places, firsts, position))
 
-    def _position(self, sites: Sites) -> Floats:
-        coordinates = self._coordinates(sites)
-        bearing = {"latitude": 0, "lat": 0, "y": 0, "longitude": 90, "lon": 90, "x": 90}.get(
-            str(self.along), self.along
+
+def bearing_of(along: str | float) -> float:
+    """A direction in degrees clockwise from north."""
+    named = {"latitude": 0, "lat": 0, "y": 0, "longitude": 90, "lon": 90, "x": 90}
+    bearing = named.get(str(along), along)
+    if isinstance(bearing, str) or not np.isfinite(bearing):
+        raise InputError(
+            f"along is {along!r}; it must be latitude, longitude or a bearing in degrees."
         )
-        if isinstance(bearing, str) or not np.isfinite(bearing):
-            raise InputError(
-                f"along is {self.along!r}; it must be latitude, longitude or a bearing in degrees."
-            )
-        if bearing % 90:
-            east, north = on_plane(coordinates, sites.crs).T
-            return np.asarray(
-                east * np.sin(np.radians(bearing)) + north * np.cos(np.radians(bearing))
-            )
-        east, north = coordinates.T
-        axis = (unwrapped(east) if sites.geographic else east) if bearing % 180 else north
-        return np.asarray(axis if bearing % 360 < 180 else -axis)
+    return bearing
+
+
+def position_along(coordinates: Floats, sites: Sites, bearing: float) -> Floats:
+    """How far each of the sites lies in a direction."""
+    if bearing % 90:
+        east, north = on_plane(coordinates, sites.crs).T
+        return np.asarray(east * np.sin(np.radians(bearing)) + north * np.cos(np.radians(bearing)))
+    east, north = coordinates.T
+    axis = (unwrapped(east) if sites.geographic else east) if bearing % 180 else north
+    return np.asarray(axis if bearing % 360 < 180 else -axis)
+
+
+def cut_before(places: Floats, firsts: Indices, position: Floats) -> Indices:
+    """The part that each position is in, when parts begin at some of the sorted places."""
+    # Midway between neighbours, but never rounded down onto the lower one.
+    lower, upper = places[firsts - 1], places[firsts]
+    cuts = np.maximum((lower + upper) / 2, np.nextafter(lower, upper))
+    return np.searchsorted(cuts, position, side="right")
 
 
 def equal_count_bands(counts: Indices, n_bands: int) -> Indices:
@@ -109,3 +132,56 @@ def _group_position(position: Floats, groups: Indices, coordinates: Floats) -> F
     order = np.argsort(position)  # Summing in order makes the means blind to the order of rows.
     sums = np.bincount(merged[order], position[order])
     return np.asarray(sums[merged] / np.bincount(merged)[merged])
+
+
+class Quadrants(Variable):
+    """Four parts with equal numbers of sites, or of presences: ENMeval's "block" partition.
+
+    The sites are halved along one direction, and each half across it. Sites at the same position
+    stay together, whereas ENMeval splits them by the order of their rows.
+
+    Parameters
+    ----------
+    along : "latitude", "longitude" or a bearing
+        The direction of the first halving.
+    vary : bool
+        Turn the cuts by up to 45° at each repeat.
+    random_state : int, optional
+        With `vary`, fixes one such assignment.
+    """
+
+    n_splits = 4
+
+    def __init__(
+        self,
+        along: str | float = "latitude",
+        *,
+        vary: bool = False,
+        random_state: int | None = None,
+    ) -> None:
+        self.along = along
+        self.vary = vary
+        self.random_state = random_state
+
+    def folds(self, sites: Sites, rng: np.random.Generator) -> list[Fold]:
+        """Halve the sites twice."""
+        coordinates, counted = self._coordinates(sites), counted_sites(sites)
+        bearing = bearing_of(self.along) + (rng.uniform(-45, 45) if self._varies() else 0)
+        halves = _halves(position_along(coordinates, sites, bearing), counted)
+        across = position_along(coordinates, sites, (bearing + 90) % 180)
+        labels = 2 * halves
+        for half in (halves == 0, halves == 1):
+            labels[half] += _halves(across[half], counted[half])
+        return partition(labels)
+
+
+def _halves(position: Floats, counted: Mask) -> Indices:
+    """0 for the lower half, which takes any odd one, and 1 for the upper."""
+    places, counts = np.unique(position[counted], return_counts=True)
+    if len(places) < 2:
+        raise InputError(
+            "The sites (or presences) lie at too few places to be halved in both directions. "
+            "Choose another design, such as bands:2 or loo."
+        )
+    last = np.argmin(np.abs(np.cumsum(counts)[:-1] - (counts.sum() + 1) // 2))
+    return cut_before(places, np.array([last + 1]), position)

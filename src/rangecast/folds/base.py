@@ -1,6 +1,6 @@
 """What all validation designs share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -14,18 +14,26 @@ from rangecast.data.coordinates import as_vectors, coordinate_columns, implied_c
 from rangecast.data.sites import Sites, same_source
 from rangecast.data.tables import Table
 from rangecast.errors import InputError
+from rangecast.settings import check_choice
 
 
 @dataclass(frozen=True)
 class Fold:
     """The sites that one fit is tested on, and those kept out of its training.
 
-    Training rows are worked out on demand, so leave-one-out needs no n × n memory.
+    Training rows are worked out on demand, and `kept_out` may be a function of the test sites,
+    so leave-one-out needs no n × n memory. `note` says what the design chose for itself.
     """
 
     name: str
     test: Indices
-    withheld: Indices
+    kept_out: Indices | Callable[[Indices], Indices]
+    note: str = ""
+
+    @property
+    def withheld(self) -> Indices:
+        """The positions of the sites that do not train, each once."""
+        return self.kept_out(self.test) if callable(self.kept_out) else self.kept_out
 
     def train(self, n_sites: int) -> Indices:
         """The positions of the training sites."""
@@ -56,6 +64,15 @@ class Design(BaseCrossValidator):
     def columns(self) -> list[str]:
         """The columns of the input that the design needs at every site."""
         return []
+
+    @property
+    def unbuffered(self) -> "Design":
+        """This design without any buffer around it."""
+        return self
+
+    def aimed_at(self, target: Sites | None) -> "Design":
+        """A copy with this target, if the design uses one and has none; otherwise itself."""
+        return self
 
     def folds(self, sites: Sites, rng: np.random.Generator) -> list[Fold]:
         """Divide the sites."""
@@ -117,12 +134,34 @@ class Design(BaseCrossValidator):
         )
 
 
-def partition(labels: Indices, names: Sequence[str] | None = None) -> list[Fold]:
+class Variable(Design):
+    """A design that is fixed, unless `vary` asks for other assignments at each repeat."""
+
+    vary: bool
+    random_state: int | None
+
+    @property
+    def redrawn(self) -> bool:
+        """Whether each repeat gets other folds."""
+        return self._varies() and self.random_state is None
+
+    def _varies(self) -> bool:
+        check_choice("vary", self.vary, (True, False))
+        if self.random_state is not None and not self.vary:
+            raise InputError("A seed does nothing to a fixed design. Add vary=true, or drop it.")
+        return bool(self.vary)
+
+    def _generator(self, rng: np.random.Generator) -> np.random.Generator:
+        """The repeat's generator, or one that is always the same."""
+        return rng if self._varies() else np.random.default_rng(0)
+
+
+def partition(labels: Indices, names: Sequence[str] | None = None, note: str = "") -> list[Fold]:
     """A fold for each label from 0 up, which holds out the sites with that label."""
     order = np.argsort(labels, kind="stable")
     members = np.split(order, np.cumsum(np.bincount(labels))[:-1])
     return [
-        Fold(names[label] if names is not None else str(label + 1), test, test)
+        Fold(names[label] if names is not None else str(label + 1), test, test, note)
         for label, test in enumerate(members)
         if len(test)
     ]

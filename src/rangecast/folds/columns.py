@@ -6,6 +6,7 @@ from rangecast.arrays import Indices
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
 from rangecast.folds.base import Design, Fold, partition, require_enough, with_background_following
+from rangecast.folds.spaces import settled_order
 from rangecast.settings import check_choice, check_number
 
 
@@ -71,6 +72,8 @@ class Forward(Design):
         times = periods.codes.astype(np.intp)
         # Background without a time stands for every period, so each gets an equal share.
         timeless = np.flatnonzero((times < 0) & (sites.sources == "background"))
+        if len(timeless):
+            timeless = timeless[settled_order(sites.take(timeless))]
         times[timeless] = np.arange(len(timeless)) % max(1, len(periods.categories))
         times = _complete(times, self.column)
         if len(periods.categories) < 2:

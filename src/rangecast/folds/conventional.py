@@ -7,6 +7,7 @@ import numpy as np
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
 from rangecast.folds.base import Design, Fold, partition, require_enough
+from rangecast.folds.spaces import settled_order
 from rangecast.settings import check_number
 
 _RANDOM_SPLITTERS = (
@@ -67,8 +68,10 @@ class LeaveOneOut(Design):
         """A fold for each site or presence."""
         if not sites.background:
             return partition(np.arange(len(sites)))
-        present = sites.response > 0
-        turns = np.where(present, np.cumsum(present), np.cumsum(~present)) - 1
+        order = settled_order(sites)
+        present = sites.response[order] > 0
+        turns = np.empty(len(sites), dtype=np.intp)
+        turns[order] = np.where(present, np.cumsum(present), np.cumsum(~present)) - 1
         return partition(turns % present.sum())
 
 

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from rangecast.errors import InputError
-from rangecast.folds.bands import Bands
+from rangecast.folds.bands import Bands, Quadrants
 from rangecast.folds.base import Design
+from rangecast.folds.blocks import Blocks, Checkerboard
+from rangecast.folds.buffers import Buffered, BufferedLeaveOneOut
+from rangecast.folds.clusters import Clusters, EnvironmentalClusters
 from rangecast.folds.columns import Forward, Groups
 from rangecast.folds.conventional import Borrowed, InSample, LeaveOneOut, RandomFolds
 from rangecast.folds.independent import Independent
+from rangecast.folds.knndm import Knndm
 from rangecast.specs import Spec, spec_of
 
 DESIGNS: dict[str, tuple[type[Design], str | None]] = {
@@ -16,6 +20,13 @@ DESIGNS: dict[str, tuple[type[Design], str | None]] = {
     "random": (RandomFolds, "n_splits"),
     "loo": (LeaveOneOut, None),
     "bands": (Bands, "n_splits"),
+    "blocks": (Blocks, "n_splits"),
+    "quadrants": (Quadrants, None),
+    "checkerboard": (Checkerboard, None),
+    "clusters": (Clusters, "n_splits"),
+    "environment": (EnvironmentalClusters, "n_splits"),
+    "buffer": (BufferedLeaveOneOut, "distance"),
+    "knndm": (Knndm, "n_splits"),
     "group": (Groups, "column"),
     "forward": (Forward, "column"),
     "test": (Independent, None),
@@ -31,11 +42,16 @@ def make_design(design: Any) -> tuple[str, Design]:
     if isinstance(design, str):
         spec = Spec.parse(design, "design", DESIGNS)
         maker, main = DESIGNS[spec.name]
-        return design, maker(**spec.arguments(maker, main, _ALIASES, ("column", "whole")))
+        buffer = spec.settings.pop("buffer", None)
+        made = maker(**spec.arguments(maker, main, _ALIASES, ("column", "whole")))
+        return design, made if buffer is None else Buffered(made, buffer)
+    if isinstance(design, Buffered):
+        return f"{make_design(design.design)[0]},buffer={design.distance}", design
     if isinstance(design, Design):
+        named = design.with_target(None) if isinstance(design, Knndm) else design
         for name, (maker, main) in DESIGNS.items():
             if type(design) is maker:
-                return spec_of(name, design, main), design
+                return spec_of(name, named, main), design
         return repr(design), design
     if hasattr(design, "get_n_splits") and not isinstance(design, type):
         return repr(design) if len(repr(design)) <= 60 else type(design).__name__, Borrowed(design)
