@@ -1,16 +1,53 @@
 """The one place where work is spread over cores, and where each piece gets its seed."""
 
 import hashlib
+import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed
 from sklearn.utils import check_random_state
+from threadpoolctl import threadpool_limits
 
 from rangecast.errors import InputError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+
+Progress = Callable[[int, int], None]
+"""Called with the number of fits done and the number in all."""
+
+_limits = threading.Lock()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep the linear algebra libraries to one thread. Nested uses leave that to the outermost."""
+    if not _limits.acquire(blocking=False):
+        yield
+        return
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        _limits.release()
+
+
+def counting(progress: Progress | None, total: int) -> Callable[[int], None] | None:
+    """Turn reports of finished fits into reports of how far the whole has come."""
+    if progress is None:
+        return None
+    done = 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done = min(total, done + count)
+        progress(done, total)
+
+    advance(0)
+    return advance
 
 
 def derive_seed(*identity: object) -> int:

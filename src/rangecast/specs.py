@@ -1,6 +1,8 @@
 """The short texts that name a model or a design: `name[:value][,setting=value...]`."""
 
 import inspect
+import itertools
+import math
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -8,6 +10,7 @@ from typing import Any
 
 from rangecast.errors import InputError, listed, suggestion
 
+_MOST_IN_A_GRID = 10_000
 _WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
 
 
@@ -86,3 +89,18 @@ def spec_of(name: str, made: object, main: str | None) -> str:
     ]
     value = None if main is None else getattr(made, main)
     return name + ("" if value is None else f":{value}") + "".join(changed)
+
+
+def expand_grid(text: str) -> list[str]:
+    """A spec for each combination of the values that slashes list.
+
+    Examples
+    --------
+    >>> expand_grid("maxent:lq/lqh,rm=1/2")
+    ['maxent:lq,rm=1', 'maxent:lq,rm=2', 'maxent:lqh,rm=1', 'maxent:lqh,rm=2']
+    """
+    parts = re.split(r"(?<=[:=])([\w.+-]+(?:[/|][\w.+-]+)+)(?=,|$)", text)
+    choices = [re.split("[/|]", part) if odd % 2 else [part] for odd, part in enumerate(parts)]
+    if (count := math.prod(map(len, choices))) > _MOST_IN_A_GRID:
+        raise InputError(f"{text!r} lists {count:,} models; the limit is {_MOST_IN_A_GRID:,}.")
+    return ["".join(choice) for choice in itertools.product(*choices)]

@@ -33,6 +33,11 @@ def test_species_are_never_pooled_unasked(mixed, asked):
     )
 
 
+def test_a_record_of_no_named_species_is_not_taken_for_the_one_that_is_named(mixed, asked):
+    sites = rc.read_sites(mixed.replace("Cus dus", None), **asked)
+    assert list(sites.dropped["reason"]) == ["missing species"] * 25
+
+
 def test_the_target_group_is_the_distinct_places_of_all_species(mixed, asked):
     table = pd.concat([mixed, mixed.tail(5)], ignore_index=True)
     asked["background"] = "target-group"

@@ -9,7 +9,7 @@ from rangecast.metrics import auc
 from rangecast.selection.names import MODELS
 
 QUICK = {"rf": "rf:50", "best-subsets": "best-subsets,runs=10,soft=0.5,keep=3"}
-pytestmark = pytest.mark.parametrize("name", [name for name in MODELS if name != "coordinates"])
+pytestmark = pytest.mark.parametrize("name", MODELS)
 
 
 def fitted(name, table, predictors, **asked):
@@ -42,6 +42,7 @@ def test_one_predictor_and_a_row_with_a_gap(name, survey):
 
 def test_columns_are_matched_by_name_also_after_saving(name, survey, tmp_path):
     model = fitted(name, survey, "temp,rain,year", categorical="year")
+    assert model.estimator.count_parameters() > 1
     loaded = rc.load(model.save(tmp_path / "model.rangecast"))
     assert (loaded.predict(survey[["year", "rain", "temp"]]) == model.predict(survey)).all()
     with pytest.raises(rc.InputError, match="needs the predictors temp, year"):

@@ -275,7 +275,7 @@ def test_names_stay_text_in_the_report(survey, tmp_path):
     page = rc.assess(sites, {name: "glm"}, "bands:2").report(tmp_path / "r.html").read_text("utf-8")
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
-    assert page.count("<img") == 5
+    assert page.count("<img") >= 8
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,12 @@ import typer
 
 import rangecast
 from rangecast.cli.options import (
+    Designs,
     Formulas,
+    Metrics,
     Models,
     Out,
+    RankBy,
     Running,
     Shapes,
     Test,
@@ -25,9 +28,9 @@ from rangecast.cli.terminal import (
     plain_errors,
     progress_bar,
     say,
+    show_facts,
     show_result,
     show_sheets,
-    show_sites,
     show_species,
 )
 
@@ -73,22 +76,14 @@ def assess(
     model: Models = None,
     formula: Formulas = None,
     shape: Shapes = None,
-    design: Annotated[
-        list[str] | None,
-        option(
-            "Validation",
-            "SPEC",
-            "in-sample, random:K, bands:K, loo, group:COL or forward:COL. Repeatable.",
-        ),
-    ] = None,
-    metric: Annotated[
-        list[str] | None, option("Validation", "NAME", "Repeatable; the first ranks the models.")
-    ] = None,
+    design: Designs = None,
+    metric: Metrics = None,
     test: Test = None,
     test_response: TestResponse = None,
-    rank_by: Annotated[
-        str | None, option("Validation", "DESIGN", "The design that ranks; bands:5 by default.")
-    ] = None,
+    rank_by: RankBy = None,
+    nulls: Annotated[
+        int, option("Validation", "N", "Also refit each model N times to random presences.")
+    ] = 0,
     repeats: Annotated[int, option("Validation", "N", "The paper's protocol is 100.")] = 5,
 ) -> None:
     """Score models under random and non-random validation (Wenger & Olden 2012)."""
@@ -107,6 +102,7 @@ def assess(
         shapes=dict(pairs(shape, "--shape", "COL=SHAPE")),
         rank_by=rank_by,
         repeats=repeats,
+        nulls=nulls,
     )
 
 
@@ -182,11 +178,39 @@ def fit(
     model: Models = None,
     formula: Formulas = None,
     shape: Shapes = None,
+    design: Designs = None,
+    metric: Metrics = None,
+    test: Test = None,
+    test_response: TestResponse = None,
+    rank_by: RankBy = None,
+    repeats: Annotated[int, option("Validation", "N", "Repeats of each design.")] = 1,
+    rule: Annotated[
+        str | None, option("Selection", "NAME", "best, simplest, average or omission-aicc.")
+    ] = None,
+    omission: Annotated[float, option("Selection", "SHARE", "The limit of omission-aicc.")] = 0.1,
+    forward: Annotated[
+        bool, option("Selection", None, "Also select predictors, one at a time.", "--forward")
+    ] = False,
 ) -> None:
-    """Fit the final model: the ensemble, unless --model names another."""
-    shapes = dict(pairs(shape, "--shape", "COL=SHAPE"))
+    """Fit the final model: the ensemble, one that is named, or a choice among several."""
     _run(
-        rangecast.fit, records, running, out, "fits", models=model, formulas=formula, shapes=shapes
+        rangecast.fit,
+        records,
+        running,
+        out,
+        "fits",
+        models=model,
+        designs=design,
+        metrics=metric,
+        omission=omission,
+        forward=forward,
+        test=test,
+        test_response=test_response,
+        formulas=formula,
+        shapes=dict(pairs(shape, "--shape", "COL=SHAPE")),
+        rank_by=rank_by,
+        repeats=repeats,
+        **({"rule": rule} if rule else {}),
     )
 
 
@@ -242,7 +266,7 @@ def _run(
     columns = columns_of(options.get("designs") or options.get("design"))
     species = Species(Request(**records.arguments(), keep_columns=columns, seed=running.seed))
     with progress_bar(unit) as progress:
-        options |= {"out": out, "announce": show_sites, "progress": progress, **running.arguments()}
+        options |= {"out": out, "announce": show_facts, "progress": progress, **running.arguments()}
         if species.several:
             show_species(rangecast.each_species(procedure, species, **options), out)
         else:

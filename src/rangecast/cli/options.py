@@ -94,7 +94,7 @@ Models = Annotated[
         "Models",
         "SPEC",
         "glm, glmm, gam, lasso, ann:HIDDEN, rf, brt, maxent, garp, bioclim, ensemble or "
-        "best-subsets, with settings as in rf:trees=200. Repeatable.",
+        "best-subsets, with settings as in rf:trees=200, or a grid as in ann:3/6/12. Repeatable.",
     ),
 ]
 Formulas = Annotated[
@@ -102,6 +102,21 @@ Formulas = Annotated[
 ]
 Shapes = Annotated[
     list[str] | None, option("Models", "COL=SHAPE", "rising, falling or hump. Repeatable.")
+]
+Designs = Annotated[
+    list[str] | None,
+    option(
+        "Validation",
+        "SPEC",
+        "in-sample, random:K, loo, bands:K, group:COL, forward:COL, blocks:K, quadrants, "
+        "checkerboard, clusters:K, environment:K, buffer:DISTANCE or knndm:K. Repeatable.",
+    ),
+]
+Metrics = Annotated[
+    list[str] | None, option("Validation", "NAME", "Repeatable; the first ranks the models.")
+]
+RankBy = Annotated[
+    str | None, option("Validation", "DESIGN", "The design that ranks; bands:5 by default.")
 ]
 Test = Annotated[Path | None, option("Validation", "FILE", "Independent records to test on.")]
 TestResponse = Annotated[str | None, option("Validation", "COL", "Their response, if it differs.")]

@@ -48,6 +48,7 @@ class Records:
     layers: Annotated[list[Path] | None, _layers("PATH", "A raster or a folder. Repeatable.")] = (
         None
     )
+    layers_crs: Annotated[Text, _layers("CRS", "The system of layers that state none.")] = None
     align: Annotated[bool, _layers(None, "Resample layers to the first one's grid.", "--align")] = (
         False
     )

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +15,6 @@ from rangecast.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rangecast.data.sites import Sites
     from rangecast.report.page import Sheet
     from rangecast.workflows.result import Result
 
@@ -29,11 +28,9 @@ def say(*lines: object, error: bool = False) -> None:
         print(_printable(line), file=stream, flush=True)
 
 
-def show_sites(sites: "Sites") -> None:
-    """Say what was understood of the input."""
-    summary = sites.summary()
-    width = max(map(len, summary))
-    say(*(f"{name:<{width}}  {text}" for name, text in summary.items()), "")
+def show_facts(facts: Mapping[str, str]) -> None:
+    """Say what was understood of the input, or what is about to be done."""
+    say(*(f"{name:<12} {text}" for name, text in facts.items()), "")
 
 
 def show_sheets(sheets: Iterable["Sheet"]) -> None:

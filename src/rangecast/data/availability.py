@@ -39,9 +39,12 @@ def drawn_background(like: Sites, layers: "Layers", request: Request) -> Sites:
     extent = f" ({sample.area:,.0f} km²)" if layers.grid.crs else ""
     where = "of the layers" if request.area is None else layers.area_name
     understood = {"Background": f"{drawn} the {sample.n_valid:,} valid cells {where}{extent}"}
-    if gaps := {name: count for name, count in getattr(sample, "gaps", {}).items() if count}:
+    if gaps := {name: count for name, count in sample.lacking.items() if count}:
         worst = sorted(gaps, key=gaps.__getitem__, reverse=True)
-        understood["Cells lost to gaps"] = listed((f"{name} {gaps[name]:,}" for name in worst), 4)
+        understood["Gaps"] = "cells lacking in " + listed((f"{n} ({gaps[n]:,})" for n in worst), 4)
+    if request.bias is not None:
+        unreachable = f"{sample.n_unreachable:,} valid cells have none and are never drawn"
+        understood["Bias"] = "; ".join([unreachable, *sample.notes])
     return Sites(
         layers.table(sample.values, like.categorical),
         np.zeros(size),

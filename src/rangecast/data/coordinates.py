@@ -152,12 +152,12 @@ def unwrapped(longitude: Floats) -> Floats:
     return np.where(wrapped <= order[np.argmax(gaps)], wrapped + 360, wrapped)
 
 
-def on_plane(coordinates: Floats, crs: str | None) -> Floats:
+def on_plane(coordinates: Floats, crs: str | None, around: Floats | None = None) -> Floats:
     """Plane coordinates. Degrees become metres, true in distance and bearing from the centre."""
     if not is_geographic(crs):
         return coordinates
     import pyproj
 
-    longitude, latitude = unwrapped(coordinates[:, 0]), coordinates[:, 1]
-    centre = f"+lon_0={np.median(longitude)} +lat_0={np.median(latitude)}"
-    return np.column_stack(pyproj.Proj(f"+proj=aeqd +ellps=WGS84 {centre}")(longitude, latitude))
+    longitude, latitude = (coordinates if around is None else around).T
+    centre = f"+lon_0={np.median(unwrapped(longitude))} +lat_0={np.median(latitude)}"
+    return np.column_stack(pyproj.Proj(f"+proj=aeqd +ellps=WGS84 {centre}")(*coordinates.T))

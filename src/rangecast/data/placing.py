@@ -43,10 +43,11 @@ def place_rows(
         if layers is not None:
             raise InputError(
                 f"{table.origin} needs coordinates to be placed on the layers, and none were "
-                f"found. Name them with --x and --y from: {listed(table.names, 40)}."
+                f"found. Name them with --x and --y from: {listed(table.all_names, 40)}."
             )
         return Placed("none found")
-    typed = np.column_stack([table.column(name, "coordinates").numbers() for name in pair])
+    remedy = "Correct it, or name other columns with --x and --y."
+    typed = np.column_stack([table.column(name, "coordinates").numbers(remedy) for name in pair])
     known = request.crs or (table.layout.crs if pair == table.layout.coordinates else None)
     crs = known or places.implied_crs(pair, typed, layers.grid.crs if layers else None)
     system = f"{crs[:40]}{'' if known else ', assumed'}" if crs else "system not stated"
@@ -104,7 +105,10 @@ def _sample(placed: Placed, typed: Floats, pair: tuple[str, str], layers: "Layer
     from rangecast.data.grid import NO_CELL
 
     grid, source = layers.grid, placed.crs
-    placed.coordinates, placed.crs = places.reprojected(typed, source, grid.crs), grid.crs or source
+    placed.coordinates, placed.crs = (
+        grid.wrapped(places.reprojected(typed, source, grid.crs)),
+        grid.crs or source,
+    )
     cells = grid.cells_at(placed.coordinates)
     placed.values = layers.sample(cells)
     gaps = np.isnan(placed.values)

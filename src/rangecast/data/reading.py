@@ -32,6 +32,7 @@ def read_sites(
     y: str | None = None,
     crs: Any = None,
     sheet: str | None = None,
+    layers_crs: Any = None,
     align: bool | str = False,
     nodata: float | None = None,
     max_uncertainty: str | float | None = None,
@@ -76,6 +77,8 @@ def read_sites(
         Their coordinate system, in any form that PROJ knows, such as "EPSG:32610".
     sheet : str, optional
         The worksheet or the GeoPackage layer, if several hold data.
+    layers_crs : optional
+        The coordinate system of layers that state none.
     align : bool or str
         Resample layers on other grids to that of the first, or of the layer named.
     nodata : float, optional

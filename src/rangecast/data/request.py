@@ -31,6 +31,7 @@ class Request:
     y: str | None = None
     crs: Any = None
     sheet: str | None = None
+    layers_crs: Any = None
     align: bool | str = False
     nodata: float | None = None
     max_uncertainty: str | float | None = None

@@ -96,6 +96,11 @@ class Sites:
         return is_geographic(self.crs)
 
     @property
+    def kind(self) -> str:
+        """The family, or "background" for presences with background."""
+        return "background" if self.background else self.family
+
+    @property
     def categorical(self) -> list[str]:
         """The names of the categorical predictors."""
         return list(self.predictors.select_dtypes("category"))

@@ -97,6 +97,8 @@ class Species(Mapping[str, Sites]):
                 )
             if len(names):
                 sites = replace(sites, understood={**sites.understood, "Species": names[0]})
+                # A record that was identified only to its genus may be of another species.
+                sites = sites if response else sites.drop(labels.isna(), f"missing {self._column}")
         return self._finish(sites, response)
 
     def unclaimed(self) -> pd.DataFrame:
@@ -265,6 +267,7 @@ def _with_predictors(request: Request, table: Table) -> "tuple[Request, Layers |
             categorical=split_names(request.categorical, ()),
             align=request.align,
             nodata=request.nodata,
+            crs=request.layers_crs,
         )
     available = layers.names if layers else []
     names = (
@@ -274,7 +277,7 @@ def _with_predictors(request: Request, table: Table) -> "tuple[Request, Layers |
     if not names:
         raise InputError(
             "No predictors are named, and columns are never taken unasked. "
-            f"Give --layers, or choose with --predictors from: {listed(table.names, 40)}."
+            f"Give --layers, or choose with --predictors from: {listed(table.all_names, 40)}."
         )
     categorical, continuous = (
         [

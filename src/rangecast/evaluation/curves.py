@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rangecast.arrays import Floats
 from rangecast.evaluation.fitting import predict_response
 
 _STEPS = 40
@@ -49,3 +50,14 @@ def response_curves(fitted: Any, predictors: pd.DataFrame) -> pd.DataFrame:
         }
         curves.append(pd.DataFrame(curve))
     return pd.concat(curves, ignore_index=True)
+
+
+def permuted_predictions(fitted: Any, predictors: pd.DataFrame, seed: int) -> Floats:
+    """A row of predictions for each predictor, with its values shuffled among the sites."""
+    order = np.random.default_rng(seed).permutation(len(predictors))
+    rows = []
+    for name in predictors:
+        shuffled = predictors.copy(deep=False)
+        shuffled[name] = predictors[name].array[order]
+        rows.append(predict_response(fitted, shuffled))
+    return np.array(rows)

@@ -1,18 +1,66 @@
 """One fit and one prediction, the same for our models and any other scikit-learn estimator."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from rangecast.arrays import Floats
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
+from rangecast.metrics.thresholds import find_thresholds
 from rangecast.models.base import Model, Training
 from rangecast.models.linear import GLMM, GLMMRegressor
 from rangecast.models.predictors import Predictors
+
+
+class Procedure(BaseEstimator):
+    """A model fitted to whole sites, since it chooses an estimator or changes their data."""
+
+    def fit_sites(self, sites: Sites, seed: int) -> Self:
+        """Fit to these sites. `training_` is what the estimator `fitted_` then saw."""
+        own = getattr(self, "random_state", None)
+        seed = seed if own is None else own
+        estimator, self.training_ = self.prepare(sites, seed)
+        self.fitted_ = fit_sites(estimator, self.training_, seed)
+        return self
+
+    def prepare(self, sites: Sites, seed: int) -> tuple[Any, Sites]:
+        """The estimator to fit, and the sites to fit it to."""
+        raise NotImplementedError
+
+    def view(self, sites: Sites) -> Sites:
+        """New sites as the estimator must see them."""
+        return sites
+
+    def count_fits(self, n_folds: int, n_predictors: int) -> int:
+        """How many fits this one stands for."""
+        return 1
+
+
+def unwrapped(fitted: Any, sites: Sites) -> tuple[Any, Sites]:
+    """The estimator inside any procedures, and the sites as it must see them."""
+    while isinstance(fitted, Procedure):
+        fitted, sites = fitted.fitted_, fitted.view(sites)
+    return fitted, sites
+
+
+def training_thresholds(fitted: Any, sites: Sites) -> dict[str, float]:
+    """The thresholds that the training sites give. A forest all but memorises those, so it is
+    asked for its out-of-bag predictions."""
+    while isinstance(fitted, Procedure):
+        fitted, sites = fitted.fitted_, fitted.training_
+    bagged = hasattr(fitted, "out_of_bag")
+    predicted = (
+        fitted.out_of_bag(sites.predictors)
+        if bagged
+        else predict_response(fitted, sites.predictors)
+    )
+    known = np.isfinite(predicted)
+    weights = None if sites.weights is None else sites.weights[known]
+    return find_thresholds(sites.response[known], predicted[known], weights)
 
 
 def free_seeds(estimator: Any) -> list[str]:
@@ -23,6 +71,8 @@ def free_seeds(estimator: Any) -> list[str]:
 
 def gives_probabilities(estimator: Any) -> bool:
     """Whether predictions are on the response's scale, and not just a ranking of sites."""
+    if isinstance(estimator, Procedure):
+        return gives_probabilities(estimator.estimator) if hasattr(estimator, "estimator") else True
     return not is_classifier(estimator) or hasattr(estimator, "predict_proba")
 
 
@@ -39,6 +89,8 @@ def unseeded(estimator: Any) -> Any:
 
 def fit_sites(estimator: Any, sites: Sites, seed: int) -> Any:
     """Fit a fresh copy of the estimator to these sites."""
+    if isinstance(estimator, Procedure):
+        return clone(estimator).fit_sites(sites, seed)
     return fit_table(
         seeded_copy(estimator, seed), sites.predictors, sites.response, sites.weights,
         sites.groups, sites.background,
@@ -82,12 +134,22 @@ def last_step(estimator: Any) -> tuple[str, Any]:
 
 
 def fit_statistics(model: Any) -> dict[str, Any]:
-    """The formula that a linear model chose, its likelihood, and its standard deviations."""
-    if not hasattr(model, "formula_"):
-        return {}
-    statistics = {name: getattr(model, f"{name}_") for name in ("formula", "loglik", "aic", "bic")}
+    """A model's size and, if it is linear, its formula, likelihood and standard deviations."""
+    statistics = {"parameters": count_parameters(model)}
+    statistics |= {
+        name: getattr(model, f"{name}_")
+        for name in ("formula", "loglik", "aic", "bic", "aicc")
+        if hasattr(model, f"{name}_")
+    }
     deviations = enumerate(getattr(model, "random_sd_", ()), 1)
     return statistics | {f"random_sd_{level}": sd for level, sd in deviations}
+
+
+def count_parameters(model: Any) -> float:
+    """How many numbers a fit has learnt, or NaN if another library's model does not tell."""
+    if isinstance(model, Model):
+        return float(model.count_parameters())
+    return float(np.count_nonzero(model.coef_) + 1) if hasattr(model, "coef_") else np.nan
 
 
 def encoded_rows(sites: Sites) -> tuple[Predictors, Training]:

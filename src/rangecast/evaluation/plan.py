@@ -38,13 +38,21 @@ class Draw:
 
 @dataclass
 class Trial:
-    """One model on one draw. The loop fills in each fold's predictions or its failure."""
+    """One model on one draw. The loop fills in each fold's predictions or its failure.
+
+    A trial that is `described` also yields the fitted model and its curves if it is in sample,
+    and otherwise the predictions with each predictor `permuted`.
+    """
 
     model: str
     draw: Draw
     repeat: int
+    described: bool = False
+    scored: bool = True
     predicted: dict[int, Floats] = field(default_factory=dict)
     failures: dict[int, str] = field(default_factory=dict)
+    thresholds: dict[int, dict[str, float]] = field(default_factory=dict)
+    permuted: dict[int, Floats] = field(default_factory=dict)
     statistics: dict[int, dict[str, Any]] = field(default_factory=dict)
 
 
@@ -61,11 +69,12 @@ def draw_folds(
             rng = np.random.default_rng(
                 derive_seed(seed, label, repeat) if own_seed is None else own_seed
             )
+            independent = isinstance(design.unbuffered, Independent)
             try:
-                folds = design.folds(sites if isinstance(design, Independent) else records, rng)
+                folds = design.folds(sites if independent else records, rng)
             except InputError as error:
                 raise InputError(f"Design {label}: {error}") from error
-            means = np.array([_training_mean(records, fold) for fold in folds])
+            means = _training_means(records, folds)
             draws[label].append(Draw(label, design.kind, folds, len(records), means))
     return draws
 
@@ -80,6 +89,22 @@ def plan_trials(
         for model, estimator in models.items()
         for repeat in range(repeats if free_seeds(estimator) else len(drawn))
     ]
+
+
+def _training_means(records: Sites, folds: list[Fold]) -> Floats:
+    """Small folds are taken from the totals, so that leave-one-out does not cost n × n."""
+    weights = np.ones(len(records)) if records.weights is None else records.weights
+    # Training on most sites, the response can be constant only at its median.
+    unusual = records.response != np.median(records.response)
+    parts = np.column_stack([weights * records.response, weights, unusual])
+    totals, means = parts.sum(axis=0), np.empty(len(folds))
+    for number, fold in enumerate(folds):
+        if 0 < len(withheld := fold.withheld) < len(records) / 20:
+            amount, weight, varied = totals - parts[withheld].sum(axis=0)
+            means[number] = amount / weight if varied else np.nan
+        else:
+            means[number] = _training_mean(records, fold)
+    return means
 
 
 def _training_mean(records: Sites, fold: Fold) -> float:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from rangecast.errors import InputError, listed
 from rangecast.folds import Bands, Design
@@ -31,7 +30,6 @@ class Ranking:
     """The models compared on one metric. `kinds` gives each design's kind, in the user's order."""
 
     scores: pd.DataFrame
-    fold_scores: pd.DataFrame
     metric: Metric
     kinds: Mapping[str, str]
     design: str | None
@@ -153,18 +151,12 @@ class Ranking:
         return sentence
 
     def _close_call(self, design: str, winner: str) -> str:
-        folds = self.fold_scores[self.fold_scores["design"] == design]
-        if self.metric.name not in folds or self.column(design, "basis")[winner] != "fold_mean":
-            return ""
-        by_fold = folds.pivot_table(self.metric.name, "fold", "model")
-        rivals = self.column(design).dropna().index.drop(winner)
-        if len(by_fold) < 2 or rivals.empty:
-            return ""
-        gaps = by_fold[rivals].sub(by_fold[winner], axis=0)
-        close = rivals[gaps.mean().abs() <= stdtrit(len(gaps) - 1, 0.975) * gaps.sem()]
+        close = self.column(design, "best_set").drop(winner).dropna()
         if close.empty:
-            return "It beats every other model by more than the folds vary (paired t-test, 5%)."
-        return f"The folds cannot tell it from {listed(close)} (paired t-test, 5%)."
+            return ""
+        if not close.any():
+            return "It beats every other model by more than chance (block bootstrap, 5%)."
+        return f"It cannot be told from {listed(close.index[close])} (block bootstrap, 5%)."
 
     def _unscored(self, design: str) -> str:
         notes = self.column(design, "note")[self.column(design).isna()]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from rangecast.arrays import Floats
 from rangecast.data.sites import Sites
@@ -15,6 +14,7 @@ from rangecast.metrics.names import HeldOut, Metric
 SCORE_COLUMNS = [
     *("model", "design", "metric", "fold_mean", "pooled", "low", "high"),
     *("folds_scored", "folds_total", "repeats", "note", "mc_error", "headline", "basis"),
+    "variant",
 ]
 _FEWEST_TO_SCORE = 3
 _MANY_FOLDS = 50
@@ -32,13 +32,14 @@ def score_trials(
         by_cell.setdefault((trial.model, trial.draw.design), []).append(trial)
     scores, details = [], []
     for (model, design), repeats in by_cell.items():
-        usable = [m for m in metrics if m.uses_ranks_only or model not in ranks_only]
+        usable = [m for m in metrics if not (m.needs_probabilities and model in ranks_only)]
         tables = [_score_folds(sites, trial, usable) for trial in repeats]
         details += tables
-        pools = [_held_out(sites, trial, list(trial.predicted)) for trial in repeats]
+        pools = [held_out(sites, trial, list(trial.predicted)) for trial in repeats]
         for metric in metrics:
             row = {"model": model, "design": design, "metric": metric.name, "folds_scored": 0}
             row |= {"folds_total": len(repeats[0].draw.folds), "repeats": len(repeats), "basis": ""}
+            row["variant"] = metric.variant
             if metric not in usable:
                 row["note"] = "this model gives no probabilities"
             elif failure := _failure(repeats):
@@ -65,19 +66,22 @@ def folds_too_small(sites: Sites, draw: Draw) -> bool:
     return bool(np.median([len(fold.test) for fold in draw.folds]) < _FEWEST_TO_SCORE)
 
 
-def _held_out(sites: Sites, trial: Trial, numbers: Sequence[int]) -> HeldOut | None:
+def held_out(sites: Sites, trial: Trial, numbers: Sequence[int]) -> HeldOut | None:
     """The predictions of some folds. A site that was never out of bag has none."""
     if not numbers:
         return None
     tests = [trial.draw.folds[number].test for number in numbers]
+    test, sizes = np.concatenate(tests), [len(one) for one in tests]
     predicted = np.concatenate([trial.predicted[number] for number in numbers])
-    means = np.repeat(trial.draw.training_means[numbers], [len(test) for test in tests])
-    known = ~np.isnan(predicted)
-    test = np.concatenate(tests)[known]
+    training = {"mean": np.repeat(trial.draw.training_means[numbers], sizes)}
+    for rule in trial.thresholds.get(numbers[0], ()):
+        training[rule] = np.repeat([trial.thresholds[number][rule] for number in numbers], sizes)
     weights = None if sites.weights is None else sites.weights[test]
-    if not len(test):
-        return None
-    return HeldOut(sites.response[test], predicted[known], weights, means[known], sites.family)
+    held, known = (
+        HeldOut(test, sites.response[test], predicted, weights, training, sites.family),
+        ~np.isnan(predicted),
+    )
+    return held if known.all() else held.take(known) if known.any() else None
 
 
 def _score_folds(sites: Sites, trial: Trial, metrics: Sequence[Metric]) -> pd.DataFrame:
@@ -99,7 +103,7 @@ def _score_folds(sites: Sites, trial: Trial, metrics: Sequence[Metric]) -> pd.Da
             row["note"] = "the training response does not vary"
         elif alone and np.ptp(observed) == 0 and not row["note"]:
             row["note"] = "one class only" if sites.family == "binomial" else "one value only"
-        if number in trial.predicted and (held := _held_out(sites, trial, [number])):
+        if number in trial.predicted and (held := held_out(sites, trial, [number])):
             row["predicted_mean"] = np.average(held.predicted, weights=held.weights)
             row |= {metric.name: metric.score(held) for metric in metrics if alone}
         rows.append(row)
@@ -144,18 +148,13 @@ def _summarise(
         notes.append("each site is predicted by the trees that did not draw it")
     if folds_too_small(sites, draw):
         notes.append("folds are too small to be scored alone, so the pooled score is the headline")
-        if metric.uses_ranks_only:
+        if metric.name == "auc":
             notes.append("it is biased low, since holding out a presence lowers its own prediction")
         row |= {"headline": pooled.mean(), "basis": "pooled", "mc_error": _standard_error(pooled)}
     elif scored == total or (scored >= 2 and 2 * scored >= total):
         means = np.array([scores.mean() for scores in by_fold])
         row |= {"fold_mean": means.mean(), "headline": means.mean(), "basis": "fold_mean"}
         row["mc_error"] = _standard_error(means)
-        if scored > 1:
-            reach = np.mean([stdtrit(len(s) - 1, 0.975) * _standard_error(s) for s in by_fold])
-            row["low"], row["high"] = np.clip(
-                means.mean() + np.array([-reach, reach]), *metric.bounds
-            )
     elif total > 1:
         notes.append("no fold mean: it needs two folds, and half of them")
     return row | {"note": "; ".join(notes)}

@@ -20,7 +20,7 @@ def auc(observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = N
     >>> auc([0, 0, 1, 1], [0.1, 0.4, 0.4, 0.8])
     0.875
     """
-    observed, predicted, weights = _as_floats(observed, predicted, weights)
+    observed, predicted, weights = as_floats(observed, predicted, weights)
     _, levels = np.unique(predicted, return_inverse=True)
     presences = np.bincount(levels, weights * (observed > 0))
     absences = np.bincount(levels, weights * (observed <= 0))
@@ -34,7 +34,7 @@ def mean_squared_error(
     observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None
 ) -> float:
     """The mean squared error, which for presence and absence is the Brier score."""
-    observed, predicted, weights = _as_floats(observed, predicted, weights)
+    observed, predicted, weights = as_floats(observed, predicted, weights)
     return float(np.average((observed - predicted) ** 2, weights=weights))
 
 
@@ -45,7 +45,7 @@ def rmse(observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = 
 
 def mae(observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> float:
     """The mean absolute error."""
-    observed, predicted, weights = _as_floats(observed, predicted, weights)
+    observed, predicted, weights = as_floats(observed, predicted, weights)
     return float(np.average(np.abs(observed - predicted), weights=weights))
 
 
@@ -62,7 +62,7 @@ def skill(
 
 def r2(observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> float:
     """R² about the mean of the scored sites themselves. Biased predictions make it negative."""
-    observed, predicted, weights = _as_floats(observed, predicted, weights)
+    observed, predicted, weights = as_floats(observed, predicted, weights)
     if np.ptp(observed) == 0:
         return np.nan
     return skill(observed, predicted, np.average(observed, weights=weights), weights)
@@ -74,7 +74,7 @@ def deviance(
     """The mean deviance of a site, under the family "binomial", "poisson" or "gaussian"."""
     if family == "gaussian":
         return mean_squared_error(observed, predicted, weights)
-    observed, predicted, weights = _as_floats(observed, predicted, weights)
+    observed, predicted, weights = as_floats(observed, predicted, weights)
 
     def divergence(seen: Floats, expected: Floats) -> Floats:
         expected = np.maximum(expected, _SMALLEST_PREDICTION)
@@ -86,12 +86,54 @@ def deviance(
     return float(2 * np.average(units, weights=weights))
 
 
-def _as_floats(
+def log_loss(observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> float:
+    """The mean negative log-likelihood of presence and absence."""
+    return deviance(observed, predicted, "binomial", weights) / 2
+
+
+def correlation(
+    observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None
+) -> float:
+    """Pearson's r, which for presence and absence is the point-biserial COR."""
+    observed, predicted, weights = as_floats(observed, predicted, weights)
+    if np.ptp(observed) == 0 or np.ptp(predicted) == 0:
+        return np.nan
+    (first, both), (_, second) = np.cov(observed, predicted, aweights=weights, bias=True)
+    return float(both / np.sqrt(first * second))
+
+
+def reliability(
+    observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None
+) -> dict[str, Floats]:
+    """The `weight`, mean `predicted` and mean `observed` in ten classes of the prediction."""
+    observed, predicted, weights = as_floats(observed, predicted, weights)
+    classes = np.searchsorted(np.quantile(predicted, np.arange(1, 10) / 10), predicted)
+    totals, expected, seen = (
+        np.bincount(classes, weights * values) for values in (1, predicted, observed)
+    )
+    used = totals > 0
+    return {
+        "weight": totals[used] / totals.sum(),
+        "predicted": expected[used] / totals[used],
+        "observed": seen[used] / totals[used],
+    }
+
+
+def calibration_error(
+    observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None
+) -> float:
+    """The mean gap between predicted and observed over the classes of `reliability`."""
+    classes = reliability(observed, predicted, weights)
+    return float(classes["weight"] @ np.abs(classes["predicted"] - classes["observed"]))
+
+
+def as_floats(
     observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None
 ) -> tuple[Floats, Floats, Floats]:
+    """The three as float arrays of one shape. Missing weights are ones."""
     seen = np.asarray(observed, dtype=np.float64)
-    expected, counts = (
-        np.broadcast_to(np.asarray(values, dtype=np.float64), seen.shape)
-        for values in (predicted, 1.0 if weights is None else weights)
-    )
+    expected = np.asarray(predicted, dtype=np.float64)
+    if expected.shape != seen.shape:
+        expected = np.broadcast_to(expected, seen.shape)
+    counts = np.ones(seen.shape) if weights is None else np.asarray(weights, dtype=np.float64)
     return seen, expected, counts

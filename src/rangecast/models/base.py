@@ -127,6 +127,10 @@ class Model(BaseEstimator):
         """The expected response for each row of a matrix that `predictors_` has encoded."""
         return self._predict(X)
 
+    def count_parameters(self) -> float:
+        """How many numbers the fit has learnt, by which the simplest of some models is told."""
+        return np.nan
+
     def _fit_checked(self, predictors: Predictors, training: Training) -> Self:
         self.predictors_ = predictors
         self.n_features_in_ = len(predictors.names)

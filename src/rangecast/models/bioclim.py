@@ -40,6 +40,10 @@ class Bioclim(Classifier):
     def __init__(self, *, categorical: Sequence[str | int] | None = None) -> None:
         self.categorical = categorical
 
+    def count_parameters(self) -> float:
+        """Two bounds on each predictor."""
+        return 2.0 * self.n_features_in_
+
     def _fit(self, training: Training) -> None:
         counted = training.weights > 0
         present = counted & (training.y > 0)

@@ -71,7 +71,7 @@ class BoostedTrees:
                 waiting += [(left, source), (right, target)]
         kinds = (np.int64, np.int64, np.int64, np.float64, np.float64, np.int64)
         columns = [np.array([split[k] for split in splits], kind) for k, kind in enumerate(kinds)]
-        return cls(float(start), *columns, np.array(moved, np.float64))  # type: ignore[call-arg]
+        return cls(float(start), *columns, np.array(moved, np.float64))  # type: ignore[call-arg, arg-type]
 
     def score(self, X: Floats) -> Floats:
         """The sum of all trees for each row, before the link."""

@@ -17,8 +17,8 @@ from rangecast.settings import check_choice, check_number
 MOST_TREES = 100_000
 _RIDGE = 1.0
 _ZEROS_A_TREE = 1000
+_MOST_COPIES = 100_000
 _STEP = 0.3
-EXTRA = {}
 
 
 class _Boosting(Model):
@@ -39,14 +39,14 @@ class _Boosting(Model):
     def _boost(
         self, rows: Training, objective: str, start: float, size: float, zero_share: float = 1.0
     ) -> None:
-        """Fit to distinct rows that hold as much information as `size` records.
+        """Fit to rows that hold as much information as `size` records.
 
         Each tree sees only `zero_share` of the zeros that it otherwise would, with more weight.
         """
         import lightgbm
 
         self._check_settings()
-        rate = min(_STEP * np.sqrt(size) / self.n_estimators, 0.1)
+        rate = min(_STEP * np.sqrt(size) / self.n_estimators, 0.2)
         self.learning_rate_ = float(self.learning_rate or rate)
         self.min_samples_leaf_ = int(self.min_samples_leaf or np.clip(size // 4, 1, 10))
         seen = [
@@ -72,7 +72,7 @@ class _Boosting(Model):
             "verbosity": -1,
             "metric": "none",
             "bagging_freq": 1,
-        } | EXTRA
+        }
         if zero_share < 1:
             settings["pos_bagging_fraction"] = self.bag_fraction
             settings["neg_bagging_fraction"] = self.bag_fraction * zero_share
@@ -155,9 +155,13 @@ class BRT(Classifier, _Boosting):
         self.categorical = categorical
         self.random_state = random_state
 
+    def count_parameters(self) -> float:
+        """The number of splits in all trees."""
+        return 1.0 + len(self.trees_.step)
+
     def _fit(self, training: Training) -> None:
         check_choice("balanced", self.balanced, (None, True, False))
-        rows, zero_share = _distinct(training), 1.0
+        rows, zero_share = _unit_rows(training), 1.0
         if training.background if self.balanced is None else self.balanced:
             rows = rows.balanced()
             present = int(rows.y.sum())
@@ -202,7 +206,7 @@ class BRTRegressor(Regressor, _Boosting):
         self.random_state = random_state
 
     def _fit(self, training: Training) -> None:
-        rows = _distinct(training)
+        rows = _unit_rows(training)
         total = float(rows.weights.sum())
         mean, deviation = standardise(rows.y, rows.weights / total)
         # LightGBM holds the response in float32, so it is given one of a size near 1.
@@ -218,5 +222,13 @@ class BRTRegressor(Regressor, _Boosting):
         return self.centre_ + self.unit_ * (scores if self.family == "gaussian" else np.exp(scores))
 
 
-def _distinct(training: Training) -> Training:
-    return replace(training, groups=None).take(training.weights > 0).distinct()[0]
+def _unit_rows(training: Training) -> Training:
+    """The rows in an order set by their values, with a weight of 2 as two rows.
+
+    LightGBM bags and counts rows, not weights. Past `_MOST_COPIES` a copy weighs more than 1.
+    """
+    rows = replace(training, groups=None).take(training.weights > 0).distinct()[0]
+    unit = max(1.0, rows.weights.sum() / _MOST_COPIES)
+    copies = np.maximum(1, np.rint(rows.weights / unit)).astype(np.intp)
+    shared = replace(rows, weights=rows.weights / copies)
+    return shared.take(np.repeat(np.arange(len(copies)), copies))

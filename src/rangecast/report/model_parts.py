@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from rangecast.data.sites import Sites
+from rangecast.evaluation.comparison import Comparison
 from rangecast.report.page import Picture, Sheet
 
 _MOST_TERMS = 40
@@ -43,6 +44,38 @@ def curve_pictures(curves: pd.DataFrame, models: Sequence[str], sites: Sites) ->
             "is varied. A jagged curve seldom has a basis in biology.",
         ),
     }
+
+
+def diagnostic_pictures(comparison: Comparison) -> dict[str, Picture]:
+    """Importance, calibration, and the score against distance and against complexity."""
+    from rangecast.report import diagnostic_figures as draw
+
+    protocol, models, pictures = comparison.protocol, list(comparison.models), {}
+    title = protocol.metrics[0].title
+    if comparison.importance["loss"].notna().any():
+        pictures["importance"] = Picture(
+            draw.importance_figure(comparison.importance, models, title),
+            f"Permutation importance in the held-out folds of {protocol.design}, with its standard "
+            "error over folds. Correlated predictors stand in for one another, and so look weaker.",
+        )
+    if len(comparison.calibration):
+        pictures["calibration"] = Picture(
+            draw.calibration_figure(comparison.calibration, models),
+            f"Calibration under {protocol.design}, in ten equal classes of held-out predictions.",
+        )
+    if len(comparison.by_distance):
+        unit = "km" if protocol.sites.crs else "map units"
+        pictures["by_distance"] = Picture(
+            draw.distance_figure(comparison.by_distance, models, title, unit),
+            "Skill against distance from the training data, over all designs.",
+        )
+    if comparison.complexity["score"].notna().any():
+        pictures["complexity"] = Picture(
+            draw.complexity_figure(comparison.complexity, title),
+            "The score against a setting that governs complexity. Where random folds keep gaining "
+            "and the others do not, the added detail is local.",
+        )
+    return pictures
 
 
 def terms_sheet(model: str, terms: pd.DataFrame, statistics: Mapping[str, Any]) -> Sheet:

@@ -1,16 +1,25 @@
 """What the report of a transferability assessment says, and in what order."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
 from rangecast.data.sites import Sites
+from rangecast.errors import listed
+from rangecast.evaluation.comparison import Comparison
+from rangecast.evaluation.fitting import fit_statistics
+from rangecast.evaluation.listings import site_folds
+from rangecast.evaluation.procedures import CoordinatesOnly
 from rangecast.evaluation.ranking import Ranking, format_score
 from rangecast.report import transfer_tables as tables
-from rangecast.report.model_parts import background_sentence, curve_pictures, terms_sheet
+from rangecast.report.model_parts import (
+    background_sentence,
+    curve_pictures,
+    diagnostic_pictures,
+    terms_sheet,
+)
 from rangecast.report.page import Picture, Sections, Sheet, facts_sheet, render_page
 
 _MOST_NOTES = 8
@@ -19,26 +28,37 @@ _METHOD = (
     "Ecology and Evolution 3: 260-267). Scaling and the choice of terms were redone inside each "
     "training fold, and all models saw the same folds. Each fold stands for one independent data "
     "set, so the headline is the mean of the folds' scores. Mixed models predict from their fixed "
-    "effects alone."
+    "effects alone. Intervals come from 1,000 draws of a bootstrap over spatial blocks and folds, "
+    "paired across models."
 )
 
 
 @dataclass(frozen=True)
 class TransferPage:
-    """The parts of an assessment as tables. The first of the `rankings` is the headline."""
+    """The parts of an assessment. `curves` and `coefficients` are of the fits to all sites."""
 
-    sites: Sites
-    rankings: Sequence[Ranking]
-    fold_scores: pd.DataFrame
-    folds: pd.DataFrame
+    comparison: Comparison
     curves: pd.DataFrame
     coefficients: pd.DataFrame
-    statistics: Mapping[str, Mapping[str, Any]]
-    notes: pd.DataFrame
+
+    @property
+    def sites(self) -> Sites:
+        """The sites that were scored."""
+        return self.comparison.protocol.sites
+
+    @cached_property
+    def rankings(self) -> list[Ranking]:
+        """The models compared on each metric. The first is the headline."""
+        return self.comparison.rankings
 
     def findings(self) -> list[str]:
         """The answer in plain sentences."""
-        return self.rankings[0].findings() + self._calibration() + background_sentence(self.sites)
+        return [
+            *self.rankings[0].findings(),
+            *self._calibration(),
+            *self._baselines(),
+            *background_sentence(self.sites),
+        ]
 
     def sheets(self) -> list[Sheet]:
         """The tables for the terminal."""
@@ -46,7 +66,9 @@ class TransferPage:
         sheets = [
             tables.headline_sheet(headline),
             tables.pooled_sheet(headline),
+            tables.interval_sheet(headline, self.comparison.differences),
             tables.drop_sheet(headline),
+            tables.null_sheet(self.comparison.nulls),
             *map(tables.other_metric_sheet, self.rankings[1:]),
             *self._fold_sheets([headline.design]),
             self._notes_sheet(),
@@ -68,9 +90,12 @@ class TransferPage:
                 "Each model's score under each design. A model that worsens steeply "
                 "fits local detail which does not hold elsewhere.",
             )
-        if "x" in self.folds and (mapped := [d for d in transfer if d != "test"]):
+        if self.sites.coordinates is not None and (mapped := [d for d in transfer if d != "test"]):
+            folds = site_folds(
+                self.sites, {d: self.comparison.protocol.draws[d][:1] for d in mapped}
+            )
             pictures["folds"] = Picture(
-                draw.fold_map(self.folds, mapped, self.sites.geographic),
+                draw.fold_map(folds, mapped, self.sites.geographic),
                 "The sites, coloured by the fold in which they are held out.",
             )
         means = self._means[self._means["design"].isin(transfer or [str(headline.design)])]
@@ -82,26 +107,40 @@ class TransferPage:
                 if self.sites.family == "binomial"
                 else "The mean prediction against the observed mean in each held-out fold.",
             )
-        return pictures | curve_pictures(self.curves, models, self.sites)
+        return (
+            pictures
+            | diagnostic_pictures(self.comparison)
+            | curve_pictures(self.curves, models, self.sites)
+        )
 
     def html(self) -> str:
         """The whole page."""
+        return render_page("Transferability assessment", self.findings(), self.sections())
+
+    def sections(self) -> Sections:
+        """The page below its answer."""
         headline, pictures = self.rankings[0], self.pictures()
         transfer = [design for design, kind in headline.kinds.items() if kind == "transfer"]
-        parts: Sections = {
+        return {
             "Scores": [
                 tables.headline_sheet(headline),
                 pictures.get("scores"),
+                tables.interval_sheet(headline, self.comparison.differences),
                 tables.drop_sheet(headline),
+                tables.null_sheet(self.comparison.nulls),
+                pictures.get("complexity"),
+                pictures.get("by_distance"),
                 tables.pooled_sheet(headline),
                 *map(tables.other_metric_sheet, self.rankings[1:]),
             ],
             "Folds": [
                 pictures.get("folds"),
                 pictures.get("fold_means"),
+                pictures.get("calibration"),
                 *self._fold_sheets(transfer or [headline.design]),
             ],
             "Responses": [
+                pictures.get("importance"),
                 pictures.get("response_curves"),
                 pictures.get("partial_dependence"),
                 *self._coefficient_sheets(),
@@ -112,11 +151,10 @@ class TransferPage:
                 _METHOD,
             ],
         }
-        return render_page("Transferability assessment", self.findings(), parts)
 
     @cached_property
     def _means(self) -> pd.DataFrame:
-        return tables.fold_means(self.fold_scores)
+        return tables.fold_means(self.comparison.fold_scores)
 
     @property
     def _mean_name(self) -> str:
@@ -138,6 +176,26 @@ class TransferPage:
             "probabilities are worse than the training prevalence, so do not rely on them."
         ]
 
+    def _baselines(self) -> list[str]:
+        """Which models have not shown that they beat chance, or knowing the place alone."""
+        headline, nulls, sentences = self.rankings[0], self.comparison.nulls, []
+        if len(nulls):
+            weak = nulls["model"][nulls["p"] > 0.05]
+            claim = f"No better than null models at 5%: {listed(weak)}."
+            sentences.append(
+                claim if len(weak) else "Every model with a score beats its null models at 5%."
+            )
+        for label, model in self.comparison.models.items():
+            if (
+                isinstance(model, CoordinatesOnly)
+                and headline.design
+                and headline.column(headline.design, "best_set").fillna(False)[label]
+            ):
+                sentences.append(
+                    "No model is clearly better than one that knows only the coordinates."
+                )
+        return sentences
+
     def _fold_sheets(self, designs: Sequence[str | None]) -> list[Sheet]:
         if self.sites.background:
             return []
@@ -150,14 +208,14 @@ class TransferPage:
     def _coefficient_sheets(self) -> list[Sheet]:
         return [
             terms_sheet(model, self.coefficients.set_index("model").loc[[model]], statistics)
-            for model, statistics in self.statistics.items()
-            if "formula" in statistics
+            for model, fitted in self.comparison.results.fitted.items()
+            if "formula" in (statistics := fit_statistics(fitted))
         ]
 
     def _notes_sheet(self) -> Sheet | None:
-        if self.notes.empty:
+        if (notes := self.comparison.notes).empty:
             return None
-        models = self.notes.groupby("note", sort=False)
+        models = notes.groupby("note", sort=False)
         lines = [
             (note, ", ".join(f"{row.model} ({row.fits} of {row.of})" for row in own.itertuples()))
             for note, own in models

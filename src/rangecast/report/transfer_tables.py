@@ -79,6 +79,52 @@ def drop_sheet(ranking: Ranking) -> Sheet | None:
     return Sheet(title, cells)
 
 
+def interval_sheet(ranking: Ranking, differences: pd.DataFrame) -> Sheet | None:
+    """Under the deciding design: each score and its gap to the best, with 95% intervals."""
+    if ranking.design is None or ranking.column(ranking.design, "low").isna().all():
+        return None
+    score, low, high, close = (
+        ranking.column(ranking.design, v) for v in ("headline", "low", "high", "best_set")
+    )
+    best = ranking.winners(ranking.design)[0]
+    pairs = differences[
+        (differences["design"] == ranking.design) & (differences["metric"] == ranking.metric.name)
+    ]
+    pairs = pairs[(pairs["model"] == best) | (pairs["versus"] == best)]
+    reach = (pairs["high"] - pairs["difference"]).set_axis(
+        pairs["model"].where(pairs["model"] != best, pairs["versus"])
+    )
+
+    def spanned(middle: float, start: float, end: float) -> str:
+        return f"{format_score(middle)} ({format_score(start)} to {format_score(end)})"
+
+    rows = [
+        (
+            model,
+            spanned(score[model], low[model], high[model]),
+            ""
+            if model == best
+            else spanned(gap := score[model] - score[best], gap - reach[model], gap + reach[model]),
+            "yes" if close[model] else "no",
+        )
+        for model in ranking.ranks(ranking.design).dropna().sort_values(kind="stable").index
+    ]
+    cells = pd.DataFrame(
+        rows, columns=["model", ranking.metric.title, "minus the best", "could be best"]
+    )
+    return Sheet(f"Under {ranking.design}, with 95% intervals", cells)
+
+
+def null_sheet(nulls: pd.DataFrame) -> Sheet | None:
+    """Each model against its refits to presences at random sites."""
+    if nulls.empty:
+        return None
+    cells = nulls.map(lambda cell: format_score(cell) if isinstance(cell, float) else str(cell))
+    return Sheet(
+        "Against null models, fitted to random presences and scored on the real ones", cells
+    )
+
+
 def fold_means(fold_scores: pd.DataFrame) -> pd.DataFrame:
     """Each fold's size and its observed and predicted mean, averaged over repeats."""
     folds = fold_scores.groupby(["design", "model", "fold"], sort=False)

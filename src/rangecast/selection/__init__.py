@@ -2,5 +2,6 @@
 
 from rangecast.selection.best_subsets import BestSubsets
 from rangecast.selection.ensemble import Ensemble, EnsembleRegressor
+from rangecast.selection.selected import Selected
 
-__all__ = ["BestSubsets", "Ensemble", "EnsembleRegressor"]
+__all__ = ["BestSubsets", "Ensemble", "EnsembleRegressor", "Selected"]

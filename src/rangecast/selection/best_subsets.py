@@ -9,7 +9,7 @@ import pandas as pd
 
 from rangecast.arrays import Floats
 from rangecast.errors import InputError
-from rangecast.evaluation.fitting import unseeded
+from rangecast.evaluation.fitting import count_parameters, unseeded
 from rangecast.models.base import Classifier, Training
 from rangecast.models.garp import GARP
 from rangecast.models.predictors import Predictors
@@ -143,6 +143,10 @@ class BestSubsets(Classifier):
         runs, table = runs[:total], table.head(total)
         choice = self._choose(table)
         return Search(runs, table, choice, self._shortfall(table, choice))
+
+    def count_parameters(self) -> float:
+        """Those of all the runs that were kept."""
+        return sum(map(count_parameters, self.members_))
 
     def _fit(self, training: Training) -> None:
         search = self.search(self.predictors_, training)

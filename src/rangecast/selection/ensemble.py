@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from rangecast.arrays import Floats, Indices
 from rangecast.errors import InputError
+from rangecast.evaluation.fitting import count_parameters
 from rangecast.metrics import auc, r2
 from rangecast.models.base import Classifier, Model, Regressor, Training
 from rangecast.parallel import derive_seed, seed_from
@@ -81,6 +82,10 @@ class _Ensemble(Model):
 
     def _is_balanced(self, background: bool) -> bool:
         return False
+
+    def count_parameters(self) -> float:
+        """Those of all the members."""
+        return sum(map(count_parameters, self.members_.values()))
 
     def _fit(self, training: Training) -> None:
         check_choice("method", self.method, self._methods)

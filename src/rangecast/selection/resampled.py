@@ -7,6 +7,7 @@ import numpy as np
 
 from rangecast.arrays import Floats
 from rangecast.errors import InputError
+from rangecast.evaluation.fitting import count_parameters
 from rangecast.models.base import Classifier, Training
 from rangecast.parallel import seed_from
 from rangecast.selection.members import fit_member, predict_member
@@ -39,6 +40,10 @@ class ResampledRun(Classifier):
         self.omission = omission
         self.categorical = categorical
         self.random_state = random_state
+
+    def count_parameters(self) -> float:
+        """Those of the model, and its threshold."""
+        return 1 + count_parameters(self.member_)
 
     def _fit(self, training: Training) -> None:
         seed = seed_from(self.random_state)

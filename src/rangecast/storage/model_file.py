@@ -92,7 +92,7 @@ class FittedModel:
         if missing := [name for name in self.schema.names if not matching_names(name, table.names)]:
             raise InputError(
                 f"The model needs the predictors {listed(missing, 40)}, but {table.origin} has "
-                f"only: {listed(table.names, 40)}. Add or rename those columns."
+                f"only: {listed(table.all_names, 40)}. Add or rename those columns."
             )
         columns = {
             name: predictor_values(table.column(name, "a predictor"), known is not None)

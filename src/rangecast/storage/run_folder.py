@@ -27,6 +27,8 @@ RESERVED_NAMES = (
     *(RECORD, "species.csv"),
     *("scores.csv", "fold_scores.csv", "folds.csv", "predictions.csv", "dropped.csv"),
     *("coefficients.csv", "curves.csv", "notes.csv", "report.html"),
+    *("differences.csv", "importance.csv", "calibration.csv", "by_distance.csv", "complexity.csv"),
+    *("nulls.csv", "selection.csv"),
     *("runs.csv", "rules.csv", "votes.tif", "all_runs.tif", "consensus.tif", "model.rangecast"),
 )
 

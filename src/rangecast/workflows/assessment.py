@@ -1,27 +1,36 @@
 """The result of `assess`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from rangecast.data.sites import Sites
-from rangecast.evaluation.fitting import fit_statistics
+from rangecast.evaluation.comparison import Comparison
 from rangecast.evaluation.listings import site_folds, site_predictions
-from rangecast.evaluation.loop import Results
-from rangecast.evaluation.plan import Draw
-from rangecast.evaluation.ranking import Ranking
 from rangecast.report import transfer_tables
 from rangecast.report.transfer_page import TransferPage
 from rangecast.settings import check_choice
 from rangecast.storage.run_folder import Run
 from rangecast.workflows.result import Result, stacked
 
+_TABLES = (
+    "scores",
+    "fold_scores",
+    "differences",
+    "importance",
+    "calibration",
+    "by_distance",
+    "complexity",
+    "nulls",
+    "notes",
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Assessment(Result):
-    """How each model did under each design.
+    """How each model did under each design. Each table is also a CSV file of the same name.
 
     Attributes
     ----------
@@ -31,15 +40,28 @@ class Assessment(Result):
         A row for each model, design and metric.
     fold_scores : DataFrame
         A row for each model, design, repeat and fold.
+    differences : DataFrame
+        The difference between each pair of models, with its 95% interval.
+    importance, calibration : DataFrame
+        The loss of score when a predictor is shuffled, and predicted against observed, in the
+        folds of the deciding design.
+    by_distance, complexity : DataFrame
+        The score against distance from the training sites, and against a setting that varies.
+    nulls, notes : DataFrame
+        Each model against its null models, and what the fits had to say.
     """
 
     sites: Sites
-    scores: pd.DataFrame
-    fold_scores: pd.DataFrame
-    _rankings: Sequence[Ranking]
-    _draws: Mapping[str, Sequence[Draw]]
-    _results: Results
+    _comparison: Comparison
     _run: Run
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if name not in _TABLES:
+            raise AttributeError(f"Assessment has no attribute {name!r}")
+        return getattr(self._comparison, name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *_TABLES]
 
     def __repr__(self) -> str:
         return "\n".join([self.table().to_string(float_format="{:.3f}".format), *self.findings])
@@ -50,15 +72,15 @@ class Assessment(Result):
         Cells are means of folds, or pooled scores where folds are too small to be scored alone.
         A forest's in-sample cell is its out-of-bag score.
         """
-        rankings = {ranking.metric.name: ranking for ranking in self._rankings}
-        check_choice("metric", metric or next(iter(rankings)), rankings)
-        ranking = rankings[metric] if metric else self._rankings[0]
-        return transfer_tables.wide_scores(ranking, "pooled" if pooled else "headline")
+        rankings = {ranking.metric.name: ranking for ranking in self._comparison.rankings}
+        metric = metric or next(iter(rankings))
+        check_choice("metric", metric, rankings)
+        return transfer_tables.wide_scores(rankings[metric], "pooled" if pooled else "headline")
 
     @property
     def best(self) -> str | None:
         """The model that ranks first under the deciding design, if any has a score."""
-        ranking = self._rankings[0]
+        ranking = self._comparison.rankings[0]
         return next(iter(ranking.winners(ranking.design)), None) if ranking.design else None
 
     @property
@@ -68,7 +90,7 @@ class Assessment(Result):
 
     def headline(self) -> dict[str, Any]:
         """The best model with its score, and what that was measured on."""
-        ranking = self._rankings[0]
+        ranking = self._comparison.rankings[0]
         if self.best is None or ranking.design is None:
             return {"message": self.findings[0]}
         score = ranking.column(ranking.design)[self.best]
@@ -82,66 +104,50 @@ class Assessment(Result):
     @property
     def drops(self) -> pd.DataFrame:
         """Each model's loss from random to non-random validation, and its change of rank."""
-        return self._rankings[0].drops()
+        return self._comparison.rankings[0].drops()
 
     @property
     def folds(self) -> pd.DataFrame:
         """The fold of each site in each design."""
-        return site_folds(self.sites, self._draws)
+        return site_folds(self.sites, self._comparison.protocol.draws)
 
     @property
     def predictions(self) -> pd.DataFrame:
         """Every held-out prediction."""
-        return pd.concat(site_predictions(self.sites, self._results.trials), ignore_index=True)
+        return pd.concat(
+            site_predictions(self.sites, self._comparison.results.trials), ignore_index=True
+        )
 
     @property
     def models(self) -> dict[str, Any]:
         """Each model, fitted to all the sites."""
-        return self._results.fitted
+        return self._comparison.results.fitted
 
     @property
     def curves(self) -> pd.DataFrame:
         """Response curves and partial dependence of the models fitted to all the sites."""
-        return stacked(self._results.curves, "model")
+        return stacked(self._comparison.results.curves, "model")
 
     @property
     def coefficients(self) -> pd.DataFrame:
         """The coefficients of the linear models fitted to all the sites."""
-        linear = {label: m for label, m in self.models.items() if hasattr(m, "formula_")}
-        tables = {
-            label: model.summary().reset_index(names="term") for label, model in linear.items()
+        linear = {
+            label: model for label, model in self.models.items() if hasattr(model, "formula_")
         }
-        return stacked(tables, "model")
-
-    @property
-    def notes(self) -> pd.DataFrame:
-        """What the fits had to say, such as perfect separation, and how many said it."""
-        rows = [
-            (model, note, count, self._results.fits[model])
-            for (model, note), count in self._results.notes.items()
-        ]
-        return pd.DataFrame(rows, columns=["model", "note", "fits", "of"])
+        return stacked(
+            {label: model.summary().reset_index(names="term") for label, model in linear.items()},
+            "model",
+        )
 
     def _tables(self) -> dict[str, pd.DataFrame | Iterable[pd.DataFrame]]:
-        return {
-            "scores.csv": self.scores,
-            "fold_scores.csv": self.fold_scores,
-            "folds.csv": self.folds,
-            "predictions.csv": site_predictions(self.sites, self._results.trials),
-            "coefficients.csv": self.coefficients,
-            "curves.csv": self.curves,
-            "notes.csv": self.notes,
+        tables = {
+            f"{name}.csv": getattr(self, name)
+            for name in (*_TABLES, "folds", "coefficients", "curves")
+        }
+        filled = {name: table for name, table in tables.items() if len(table)}
+        return filled | {
+            "predictions.csv": site_predictions(self.sites, self._comparison.results.trials)
         }
 
     def _page(self) -> TransferPage:
-        first_draws = {design: drawn[:1] for design, drawn in self._draws.items()}
-        return TransferPage(
-            self.sites,
-            self._rankings,
-            self.fold_scores,
-            site_folds(self.sites, first_draws),
-            self.curves,
-            self.coefficients,
-            {label: fit_statistics(model) for label, model in self.models.items()},
-            self.notes,
-        )
+        return TransferPage(self._comparison, self.curves, self.coefficients)

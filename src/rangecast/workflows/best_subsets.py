@@ -1,33 +1,30 @@
 """The best-subsets procedure of Anderson, Lew & Peterson (2003), from sites to a map."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from rangecast.data.formats import Source
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
 from rangecast.evaluation.fitting import encoded_rows
-from rangecast.evaluation.loop import Progress
 from rangecast.evaluation.plan import draw_folds
 from rangecast.folds.base import Design, Fold
 from rangecast.folds.independent import Independent
 from rangecast.folds.names import make_design
 from rangecast.mapping.votes import map_votes
 from rangecast.metrics.confusion import area_tests
-from rangecast.parallel import count_workers
+from rangecast.parallel import Progress, count_workers, one_thread
 from rangecast.selection.best_subsets import BestSubsets, Search
 from rangecast.selection.runs import HoldOut, count_votes
 from rangecast.settings import DEFAULT_SEED, check_number
 from rangecast.storage.run_folder import Run, RunFolder
 from rangecast.workflows.candidates import candidate_models
-from rangecast.workflows.preparation import prepare_sites
+from rangecast.workflows.preparation import Announce, prepare_sites
 from rangecast.workflows.subsets import Subsets
 
 _FIRST_COLUMNS = ["run", "omission", "commission", "area", "test_omission", "selected", "reason"]
@@ -54,7 +51,7 @@ def best_subsets(
     jobs: int | None = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
-    announce: Callable[[Sites], None] | None = None,
+    announce: Announce | None = None,
     progress: Progress | None = None,
 ) -> Subsets:
     """Make many runs of a model, select by omission and commission, and map their votes.
@@ -86,7 +83,7 @@ def best_subsets(
     sites = _without_occupied_background(sites)
     ((label, estimator),) = candidate_models([model], sites, None, None).items()
     if announce:
-        announce(sites)
+        announce(sites.summary())
     procedure = BestSubsets(
         estimator, runs=runs, omission=omission, soft=soft, keep=keep, centre=centre, band=band,
         until=until, test_share=test_share, extrinsic=extrinsic, random_state=seed,
@@ -102,7 +99,7 @@ def best_subsets(
 
     maps = TemporaryDirectory(prefix="rangecast-")
     procedure.set_params(n_jobs=count_workers(jobs))
-    with threadpool_limits(1):
+    with one_thread():
         search = procedure.search(*encoded_rows(sites), hold_out, progress)
         table = _with_areas(search, sites, consensus, Path(maps.name), jobs)
     spatial = sites.background and any(one.kind == "transfer" for one in designs.values())

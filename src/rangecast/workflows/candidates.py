@@ -7,9 +7,12 @@ from sklearn.base import is_classifier
 
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
+from rangecast.evaluation.procedures import CoordinatesOnly
 from rangecast.selection.names import LINEAR_MODELS, label_of, make_model
+from rangecast.specs import expand_grid
 
 Made = TypeVar("Made")
+BASELINE = "coordinates"
 
 
 def as_list(items: Any) -> list[Any]:
@@ -42,9 +45,11 @@ def candidate_models(
     linear = {setting: value for setting, value in linear.items() if value}
 
     def make(model: Any) -> tuple[str, Any]:
+        if isinstance(model, str) and model == BASELINE:
+            return model, CoordinatesOnly()
         if isinstance(model, str):
             return model, make_model(model, sites.family, sites.groups is not None, linear)
-        if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "get_params")):
+        if isinstance(model, type) or not hasattr(model, "get_params"):
             raise InputError(
                 f"{model!r} is not a model. Give a name such as 'rf', or an estimator such as "
                 "RandomForest()."
@@ -62,6 +67,12 @@ def candidate_models(
     models = (
         default if models is None or (isinstance(models, list | tuple) and not models) else models
     )
+    if not isinstance(models, Mapping):
+        models = [
+            one
+            for model in as_list(models)
+            for one in (expand_grid(model) if isinstance(model, str) else [model])
+        ]
     made = labelled(models, make, "model")
     settings = [model.get_params() for model in made.values()]
     for name, value in linear.items():
@@ -78,3 +89,16 @@ def candidate_models(
                 "not set their own. Add such a --model; give an estimator its settings directly."
             )
     return made
+
+
+def with_members(models: dict[str, Any], sites: Sites) -> dict[str, Any]:
+    """The models, with the members of any ensemble that are not among them already."""
+    listed = dict(models)
+    for model in models.values():
+        members = model.member_specs(sites.background) if hasattr(model, "member_specs") else {}
+        for label, member in members.items():
+            if label not in listed and not any(
+                repr(member) == repr(one) for one in listed.values()
+            ):
+                listed[label] = member
+    return listed

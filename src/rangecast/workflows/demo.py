@@ -12,10 +12,9 @@ from rasterio.transform import Affine
 from rangecast.data.grid import Grid, Window
 from rangecast.data.reading import read_sites
 from rangecast.data.simulation import CELL_SIZE, Landscape, simulate_landscape
-from rangecast.evaluation.loop import Progress
 from rangecast.mapping.geotiff import map_writer
 from rangecast.metrics import auc
-from rangecast.parallel import derive_seed
+from rangecast.parallel import Progress, derive_seed
 from rangecast.settings import DEFAULT_SEED
 from rangecast.workflows.assess import assess
 from rangecast.workflows.assessment import Assessment

@@ -13,9 +13,11 @@ from rangecast.data.formats import Source
 from rangecast.data.sites import Sites
 from rangecast.evaluation.curves import response_curves
 from rangecast.evaluation.fitting import fit_statistics
-from rangecast.report.fit_page import FitPage
+from rangecast.report.fit_page import SELECTED, FitPage
+from rangecast.report.transfer_page import TransferPage
 from rangecast.storage.model_file import FittedModel
 from rangecast.storage.run_folder import Run
+from rangecast.workflows.assessment import Assessment
 from rangecast.workflows.result import Result
 
 
@@ -28,10 +30,16 @@ class Fit(Result):
     sites : Sites
     model : FittedModel
         What `load` gives back from the model file. Its `estimator` is the fitted estimator.
+    assessment : Assessment or None
+        The scores of the candidates and, as the model "selected", of the choice among them.
+    selection : DataFrame
+        Why each candidate fell out. Empty if there was no choice to make.
     """
 
     sites: Sites
     model: FittedModel
+    assessment: Assessment | None
+    selection: pd.DataFrame
     _run: Run
 
     def __repr__(self) -> str:
@@ -47,8 +55,13 @@ class Fit(Result):
         return True
 
     def headline(self) -> dict[str, Any]:
-        """The model that was fitted."""
-        return {"model": self.model.label}
+        """The model that was fitted, and any score to expect of it."""
+        return {"model": self.model.label, **self.model.validation}
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """The scores of any validation."""
+        return self.assessment.scores if self.assessment else pd.DataFrame()
 
     @cached_property
     def curves(self) -> pd.DataFrame:
@@ -70,12 +83,29 @@ class Fit(Result):
         )
 
     def _tables(self) -> dict[str, pd.DataFrame | Iterable[pd.DataFrame]]:
-        return {"curves.csv": self.curves, "coefficients.csv": self.terms}
+        scores = self.assessment._tables() if self.assessment else {}
+        return scores | {
+            "curves.csv": self.curves,
+            "coefficients.csv": self.terms,
+            "selection.csv": self.selection,
+        }
 
     def _write_files(self, folder: Path) -> None:
         self.model.save(folder / "model.rangecast")
 
     def _page(self) -> FitPage:
+        validation = None
+        if self.assessment:
+            comparison = self.assessment._comparison
+            # Forward selection tries far more sets of predictors than a figure can show.
+            shown = (
+                list(self.selection["candidate"][self.selection["best_set"].notna()])
+                if len(self.selection)
+                else []
+            )
+            comparison = comparison.only([*shown, SELECTED]) if shown else comparison
+            validation = TransferPage(comparison, pd.DataFrame(), pd.DataFrame())
+        statistics = fit_statistics(self.model.estimator)
         return FitPage(
-            self.sites, self.model, self.curves, self.terms, fit_statistics(self.model.estimator)
+            self.sites, self.model, self.curves, self.terms, statistics, validation, self.selection
         )

@@ -1,5 +1,7 @@
 """Getting sites ready for a procedure."""
 
+from collections.abc import Callable, Mapping
+
 from rangecast.data.cleaning import REPEATED
 from rangecast.data.formats import Source
 from rangecast.data.reading import read_test_sites
@@ -8,6 +10,9 @@ from rangecast.errors import InputError
 from rangecast.folds.base import Design
 from rangecast.folds.columns import Forward
 from rangecast.folds.independent import Independent
+
+Announce = Callable[[Mapping[str, str]], None]
+"""Called with named lines for the user to read before the fits begin."""
 
 
 def prepare_sites(

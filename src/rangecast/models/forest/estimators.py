@@ -62,6 +62,10 @@ class _Forest(Model):
         """Refuse a loaded state that the kernels could not use safely."""
         Trees(*self.trees_).check(self.predictors_.categories)
 
+    def count_parameters(self) -> float:
+        """The number of leaves in all trees."""
+        return float((Trees(*self.trees_).sizes + 1).sum() / 2)
+
     def _fit(self, training: Training) -> None:
         self._check_settings()
         X, y, weights = training.X, training.y, training.weights

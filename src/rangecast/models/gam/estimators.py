@@ -127,6 +127,10 @@ class GAM(Classifier, _Additive):
         self.balanced = balanced
         self.categorical = categorical
 
+    def count_parameters(self) -> float:
+        """The effective degrees of freedom."""
+        return 1 + float(sum(self.edf_.values()))
+
     def _fit(self, training: Training) -> None:
         check_choice("balanced", self.balanced, (None, True, False))
         present = training.y > 0

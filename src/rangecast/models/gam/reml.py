@@ -1,7 +1,8 @@
 """Choose the smoothing by Laplace's approximation to the restricted likelihood (Wood 2011).
 
 Each round fits the coefficients and then maximises a model of that criterion which has its
-exact value and gradient but needs no pass over the rows.
+exact value and gradient but needs no pass over the rows. What the model misses of the curvature
+matters near separation, and is learnt there from the gradients of successive rounds.
 """
 
 import math
@@ -85,7 +86,8 @@ class Criterion:
         covariance, log_determinant = _invert(near.information + np.diag(diagonal))
         slope = near.gradient - diagonal * near.point
         step = covariance @ slope
-        value, dispersion = near.value + (slope @ step - diagonal @ near.point**2) / 2, 1.0
+        value = float(near.value + (slope @ step - diagonal @ near.point**2) / 2)
+        dispersion = 1.0
         if self.response.family == GAUSSIAN:
             # The added variance keeps the criterion smooth where the fit is exact.
             floor = 1e-9 * self.response.variance
@@ -101,7 +103,7 @@ class Criterion:
         return max(self.response.total_weight - np.count_nonzero(~penalised), 1.0)
 
     def evaluate(self, log_smoothing: Floats) -> Evaluation:
-        """The value, the gradient, and an information whose Newton step is uphill and short."""
+        """The value, the gradient and minus the Hessian."""
         fit = self.estimate(log_smoothing)
         parts = np.exp(log_smoothing)[:, None] * self.penalty.roughness
         diagonal = self.penalty.diagonal(log_smoothing)
@@ -114,9 +116,27 @@ class Criterion:
         hessian += (parts @ fit.covariance**2 @ parts.T - shares @ shares.T - mixed - mixed.T) / 2
         if self.response.family == GAUSSIAN:
             hessian += np.outer(sizes, sizes) / (2 * self.residual_df)
-        curvatures, axes = np.linalg.eigh(hessian)
-        curvatures = np.maximum(np.abs(curvatures), np.abs(gradient @ axes) / LONGEST_STEP + 1e-8)
-        return fit.value, gradient, (axes * curvatures) @ axes.T
+        return fit.value, gradient, -hessian
+
+    def propose(
+        self, here: Floats, missed: Floats, bounds: Floats, tolerance: float
+    ) -> tuple[Floats, float, bool]:
+        """The best smoothing in the bounds, its value and whether it was found.
+
+        `missed` is added to the information, about the point `here`.
+        """
+
+        def evaluate(point: Floats) -> Evaluation:
+            value, gradient, information = self.evaluate(point)
+            pull = missed @ (point - here)
+            value, gradient = value - float(pull @ (point - here)) / 2, gradient - pull
+            # The criterion is not concave, so Newton's step has to be made uphill and short.
+            curvatures, axes = np.linalg.eigh(information + missed)
+            least = np.abs(gradient @ axes) / LONGEST_STEP + 1e-8
+            return value, gradient, (axes * np.maximum(np.abs(curvatures), least)) @ axes.T
+
+        best = maximise(evaluate, here, bounds, tolerance)
+        return np.clip(best.point, *bounds), best.value, best.converged
 
 
 def fit_reml(
@@ -129,18 +149,20 @@ def fit_reml(
     # While the smoothing is far from its best, the coefficients need only be near theirs.
     slack = exact * 1e7 if len(guess) else exact
     criterion, fit, converged = _refit(design, response, penalty, guess, first, slack)
-    reach = 2 * LONGEST_STEP
+    reach, missed = 2 * LONGEST_STEP, np.zeros((len(guess), len(guess)))
     for _ in range(MOST_ROUNDS if converged and len(guess) else 0):
         here = fit.log_smoothing
         bounds = np.array([np.maximum(lowest, here - reach), np.minimum(highest, here + reach)])
-        best = maximise(criterion.evaluate, here, bounds, max(TOLERANCE, slack) / 10)
-        proposal = criterion.estimate(np.clip(best.point, *bounds))
-        promised, gained = proposal.value - fit.value, -math.inf
+        there, value, found = criterion.propose(here, missed, bounds, max(TOLERANCE, slack) / 10)
+        promised, gained, move = value - fit.value, -math.inf, there - here
         if promised >= TOLERANCE:
-            near = expand(design, response, proposal.coefficients)
+            near = expand(design, response, criterion.estimate(there).coefficients)
             finer = max(exact, min(slack, promised / 100))
-            trial = _refit(design, response, penalty, proposal.log_smoothing, near, finer)
+            trial = _refit(design, response, penalty, there, near, finer)
             gained = trial[1].value - fit.value if trial[2] else -math.inf
+            if trial[2] and reach < LONGEST_STEP:
+                surprise = criterion.evaluate(there)[1] - trial[0].evaluate(there)[1]
+                missed = _secant_update(missed, move, surprise)
         if gained > 0:
             criterion, fit, slack = trial[0], trial[1], finer
         elif slack > exact:
@@ -150,9 +172,9 @@ def fit_reml(
                 break
             continue
         elif promised < TOLERANCE:
-            return fit, best.converged
+            return fit, found
         if gained < promised / 4:
-            reach = float(np.abs(proposal.log_smoothing - here).max()) / 3
+            reach = float(np.abs(move).max()) / 3
         elif gained > promised * 3 / 4:
             reach = min(2 * reach, 2 * LONGEST_STEP)
     return fit, converged and not len(guess)
@@ -197,6 +219,14 @@ def _refit(
             near = start
     criterion = Criterion(response, penalty, near, drift)
     return criterion, criterion.estimate(log_smoothing), converged
+
+
+def _secant_update(matrix: Floats, move: Floats, change: Floats) -> Floats:
+    """The symmetric update of rank one after which `matrix @ move` is `change`, if it is stable."""
+    error = change - matrix @ move
+    if abs(error @ move) <= 1e-2 * np.linalg.norm(error) * np.linalg.norm(move):
+        return matrix
+    return matrix + np.outer(error, error) / float(error @ move)
 
 
 def _scales(information: Floats, penalty: Penalty) -> Floats:

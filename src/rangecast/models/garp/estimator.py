@@ -104,6 +104,10 @@ class GARP(Classifier):
         table = pd.DataFrame(edges.T, levels, list(self.predictors_.names))
         return table.loc[:, ~_categorical(self.predictors_)]
 
+    def count_parameters(self) -> float:
+        """Two bounds on each predictor in each rule."""
+        return 2.0 * self.n_features_in_ * len(self.rules_)
+
     def _fit(self, training: Training) -> None:
         n_codes = self._check_limits()
         columns = _columns(training.X)

@@ -56,6 +56,10 @@ class LinearModel(Model):
         """Check the settings that only some models have. Returns the family and the rows."""
         raise NotImplementedError
 
+    def count_parameters(self) -> float:
+        """The number of coefficients."""
+        return float(len(self.estimates_))
+
     def _fit(self, training: Training) -> None:
         check_choice("criterion", self.criterion, ("aic", "bic"))
         counted = np.count_nonzero(training.weights)

@@ -215,6 +215,10 @@ class NeuralNetwork(Classifier, _Network):
         self.categorical = categorical
         self.random_state = random_state
 
+    def count_parameters(self) -> float:
+        """The number of weights."""
+        return float(self.hidden_weights_.size + self.output_weights_.size)
+
     def _fit(self, training: Training) -> None:
         check_choice("balanced", self.balanced, (None, True, False))
         training, copies = _distinct(training)
