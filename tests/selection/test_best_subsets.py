@@ -13,6 +13,7 @@ from rangecast.selection import BestSubsets
 from rangecast.selection import optimal_region as region
 from rangecast.selection.resampled import ResampledRun
 from rangecast.selection.runs import Run, measure_runs
+from rangecast.storage.encoding import decode, encode
 
 RULE = {"limit": 0.05, "soft": None, "band": None, "centre": "median", "keep": 2}
 OMISSION = np.array([0.0, 0.05, 0.02, 0.01, 0.03, 0.2, np.nan])
@@ -99,3 +100,19 @@ def test_a_model_that_memorises_is_measured_on_rows_that_it_did_not_see():
 def test_bad_settings(niche, settings, message):
     with pytest.raises(InputError, match=message):
         BestSubsets(**settings).fit(*niche)
+
+
+@pytest.mark.parametrize("model", [None, GLM(terms="quadratic")])
+def test_runs_that_do_not_fit_the_model_do_not_load(niche, model):
+    X, y = niche
+    fitted, other = (
+        BestSubsets(model, runs=4, soft=1, random_state=0).fit(table, y)
+        for table in (X, X[["temp"]])
+    )
+    arrays = []
+    loaded = decode(encode(fitted, arrays), arrays)
+    np.testing.assert_array_equal(loaded.predict_proba(X), fitted.predict_proba(X))
+    for members in ([], [None], other.members_):
+        loaded.members_ = members
+        with pytest.raises(ValueError, match="best subset"):
+            decode(encode(loaded, arrays), arrays)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from rangecast.errors import InputError
 from rangecast.evaluation.fitting import count_parameters, unseeded
 from rangecast.models.base import Classifier, Training
 from rangecast.models.garp import GARP
+from rangecast.models.garp.estimator import encoded_votes
+from rangecast.models.garp.sample import Pool
 from rangecast.models.predictors import Predictors
 from rangecast.parallel import seed_from, spread
 from rangecast.selection.optimal_region import Choice, choose_runs
 from rangecast.selection.resampled import ResampledRun
-from rangecast.selection.runs import HoldOut, Run, count_votes, make_run, measure_runs, random_share
+from rangecast.selection.runs import HoldOut, Run, make_run, measure_runs, random_share
 from rangecast.settings import check_choice, check_number
 
 MOST_RUNS = 50_000
@@ -122,8 +125,21 @@ class BestSubsets(Classifier):
         seed = seed_from(self.random_state)
         folds = hold_out or random_share(rows, self.test_share, seed)
 
+        @lru_cache(maxsize=1)
+        def training(withheld: bytes) -> Training:
+            """Runs that hold out the same rows, or none, share the work of preparing the rest."""
+            own = rows.take(np.delete(np.arange(len(rows.y)), np.frombuffer(withheld, np.intp)))
+            return Pool.of(own) if isinstance(template, GARP) else own
+
+        def one(number: int) -> Run:
+            fold = folds(number)
+            own = training(fold.withheld.astype(np.intp).tobytes())
+            return make_run(
+                template, predictors, own, rows.take(fold.test), fold.name, seed, number
+            )
+
         def work(numbers: range) -> list[Run]:
-            return [make_run(template, predictors, rows, folds(n), seed, n) for n in numbers]
+            return list(map(one, numbers))
 
         # A GARP run is too short to be worth handing to a worker alone.
         step = 10 if isinstance(template, GARP) else 1
@@ -144,6 +160,13 @@ class BestSubsets(Classifier):
         choice = self._choose(table)
         return Search(runs, table, choice, self._shortfall(table, choice))
 
+    def check_state(self) -> None:
+        """Refuse loaded runs that could not take this model's encoded rows."""
+        if {type(member) for member in self.members_} not in ({GARP}, {ResampledRun}):
+            raise ValueError("the best subset has no runs, or runs of a wrong kind")
+        if any(member.predictors_ != self.predictors_ for member in self.members_):
+            raise ValueError("the runs of the best subset have other predictors")
+
     def count_parameters(self) -> float:
         """Those of all the runs that were kept."""
         return sum(map(count_parameters, self.members_))
@@ -157,8 +180,10 @@ class BestSubsets(Classifier):
             self.notes_.append("fewer runs passed than were to be kept")
 
     def _predict(self, X: Floats) -> Floats:
-        everyone = np.ones(len(self.members_), dtype=bool)
-        votes = count_votes(self.members_, self.predictors_.decode(X), np.ones(len(X)), everyone)[0]
+        if isinstance(self.members_[0], GARP):
+            votes = encoded_votes(self.members_, X)
+        else:
+            votes = sum(member.predict_encoded(X) for member in self.members_)
         return np.asarray(votes / len(self.members_))
 
     @property

@@ -41,6 +41,11 @@ class ResampledRun(Classifier):
         self.categorical = categorical
         self.random_state = random_state
 
+    def check_state(self) -> None:
+        """Refuse a loaded model that could not take this run's encoded rows."""
+        if self.member_.predictors_ != self.predictors_ or not np.isfinite(self.threshold_):
+            raise ValueError("a resampled run does not fit its model")
+
     def count_parameters(self) -> float:
         """Those of the model, and its threshold."""
         return 1 + count_parameters(self.member_)

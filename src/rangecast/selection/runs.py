@@ -33,25 +33,29 @@ class Run:
 
 
 def make_run(
-    template: Any, predictors: Predictors, rows: Training, fold: Fold, seed: int, number: int
+    template: Any,
+    predictors: Predictors,
+    training: Training,
+    test: Training,
+    fold: str,
+    seed: int,
+    number: int,
 ) -> Run:
     """Fit and test one run. Bad settings stop the first run; any other failure is recorded."""
-    training = rows.take(fold.train(len(rows.y))) if len(fold.withheld) else rows
-    if np.ptp(training.y) == 0:
-        return Run(None, fold.name, "its training rows hold one class")
+    if not len(training.y) or np.ptp(training.y) == 0:
+        return Run(None, fold, "its training rows hold one class")
     try:
         model = fit_member(template, predictors, training, derive_seed(seed, "run", number))
-        if not len(fold.test):
-            return Run(model, fold.name)
-        test = rows.take(fold.test)
+        if not len(test.y):
+            return Run(model, fold)
         cells = 2 * (model.predict_encoded(test.X) <= 0.5) + (test.y == 0)
         # Presences are counted, since the tests of significance rest on their number.
         counts = np.bincount(cells, np.where(test.y > 0, 1, test.weights), minlength=4)
-        return Run(model, fold.name, test=np.asarray(counts, dtype=np.float64))
+        return Run(model, fold, test=np.asarray(counts, dtype=np.float64))
     except Exception as error:
         if number == 1 and isinstance(error, InputError):
             raise
-        return Run(None, fold.name, f"{type(error).__name__}: {str(error).strip()[:300]}")
+        return Run(None, fold, f"{type(error).__name__}: {str(error).strip()[:300]}")
 
 
 def random_share(rows: Training, test_share: float, seed: int) -> HoldOut:

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
+from rangecast.models.base import Training
 from rangecast.models.garp import GARP, search
 from rangecast.models.garp.breeding import cross, mutate, pick_parent
 from rangecast.models.garp.rules import ATOMIC, GENES, INTERCEPT, LOGIT, NEGATED, RANGE
-from rangecast.models.garp.sample import DRAWS, HALF, draw_rows
+from rangecast.models.garp.sample import DRAWS, HALF, Pool
 
 
 @pytest.fixture
@@ -87,7 +88,10 @@ def _count_half(sets, row, half):
 
 def test_rows_are_drawn_in_proportion_to_their_weights(state):
     weights = np.array([1.0, 1e-9, 6, 3, 5, 15])
-    drawn = np.array([draw_rows(np.arange(6), weights.copy(), 4, state) for _ in range(40)])
+    pool = Pool.of(
+        Training(np.arange(6.0)[:, None], np.repeat([0.0, 1], [4, 2]), weights, None, True)
+    )
+    drawn = np.array([pool.draw(state)[0] for _ in range(40)], dtype=int)
     for start, expected in ((0, [0.1, 0, 0.6, 0.3, 0, 0]), (HALF, [0, 0, 0, 0, 0.25, 0.75])):
         rows = drawn[:, start : start + DRAWS].ravel()
         np.testing.assert_allclose(np.bincount(rows, minlength=6) / len(rows), expected, atol=0.01)

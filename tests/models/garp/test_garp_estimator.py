@@ -1,4 +1,6 @@
 import re
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from rangecast.errors import InputError
 from rangecast.models.garp import GARP, tally
+from rangecast.models.garp.scale import fill_edges, fill_levels
+from rangecast.storage.encoding import decode, encode
 
 
 def landscape(seed=0, n=3000):
@@ -36,14 +40,22 @@ def skill(predicted, truth):
     return predicted[truth].mean() - predicted[~truth].mean()
 
 
-def applies(text, X, scale):
-    """Read a printed rule with pandas alone."""
+def applies(text, X):
+    """Read a printed rule with pandas and NumPy alone."""
     if text.startswith("not ("):
-        return ~applies(text[5:-1], X, scale)
-    levels = {f"level_{name}": np.searchsorted(scale[name], X[name], "right") for name in scale}
-    text = re.sub(r"level\((\w+)\)", r"level_\1", text).replace("^", "**")
+        return ~applies(text[5:-1], X)
+    if "clip(" in text or "rank(" in text:
+        functions = {"clip": np.clip, "rank": lambda x, at: np.interp(x, at, range(len(at)))}
+        return np.asarray(eval(text.replace("^", "**"), functions, dict(X.items())))
     text = re.sub(r"\{(.*?)\}", lambda found: repr(found[1].split(", ")), text)
-    return X.assign(**levels).eval(text, engine="python").to_numpy()
+    return X.eval(text, engine="python").to_numpy()
+
+
+def alone(model, position, X):
+    """The rows that one of a model's rules applies to."""
+    single = copy(model)
+    single.rules_ = model.rules_[[position]]
+    return single.decide(X) >= 0
 
 
 def test_scikit_learn_accepts_it():
@@ -65,7 +77,8 @@ def test_the_printed_rules_are_the_model(seed):
 
     expected, graded = np.full(len(new), -1), np.full(len(new), 0.5)
     for rule in rules[::-1].itertuples():
-        rows, present = applies(rule.rule, new, scale), rule.conclusion == "present"
+        rows = alone(model, rule.Index, new) if rule.type == "logit" else applies(rule.rule, new)
+        present = rule.conclusion == "present"
         expected[rows], graded[rows] = present, rule.accuracy if present else 1 - rule.accuracy
     decided = model.decide(new)
     assert decided.dtype == np.int8
@@ -73,6 +86,92 @@ def test_the_printed_rules_are_the_model(seed):
     np.testing.assert_allclose(model.predict_proba(new)[:, 1], graded)
     np.testing.assert_array_equal(model.predict(new), decided == 1)
     np.testing.assert_array_equal(graded > 0.5, decided == 1)
+
+
+@pytest.mark.parametrize(("factor", "shift"), [(1, 0), (1e-7, 0), (-1e5, 0), (1, 1e9)])
+def test_printed_logit_rules_decide_as_the_model_apart_from_its_levels(factor, shift):
+    X, y = landscape()
+    new = landscape(99, 4000)[0]
+    new.loc[::11, "temp"] *= 3
+    for table in (X, new):
+        table["temp"] = table["temp"] * factor + shift
+    texts, wrong, wrong_at_middles = "", [], []
+    for seed in range(5):
+        model = GARP(random_state=seed).fit(X, y)
+        middles = new.copy()
+        for name, edges in model.scale().items():
+            lows = np.concatenate([[X[name].min()], edges.iloc[1:]])
+            levels = np.searchsorted(edges, new[name], "right").clip(max=252)
+            middles[name] = (lows[levels - 1] + lows[levels]) / 2
+        for rule in model.rules().query("type == 'logit'").itertuples():
+            texts += rule.rule
+            for rows, shares in ((new, wrong), (middles, wrong_at_middles)):
+                shares.append(np.mean(applies(rule.rule, rows) != alone(model, rule.Index, rows)))
+    assert "clip(temp, " in texts
+    assert "rank(rain, [" in texts
+    # A rule's border crosses a few of the 253 levels, and takes half of each on the wrong side.
+    assert max(wrong) < 0.015
+    assert np.mean(wrong) < 0.005
+    assert np.mean(wrong_at_middles) < 0.0005
+
+
+def test_a_logit_rule_reads_as_centres_and_widths():
+    X = pd.DataFrame({"temp": np.arange(253.0), "rain": np.arange(253.0)[::-1] * 10})
+    model = GARP(random_state=0).fit(X, X.temp > 100)
+    # 8/4 + (254 l - l^2) / (4 * 254^2) - 2 m / (4 * 254), with l = temp + 0.5, m = rain/10 + 0.5.
+    model.rules_, model.counts_ = np.array([[3, 1, 8, 1, -1, -2, 0]]), np.array([[9, 9]])
+    assert model.rules()["rule"][0] == (
+        "2.06152 - ((clip(temp, 0, 252) - 126.5) / 508)^2 - (clip(rain, 0, 2520) - 0) / 5080 > 0"
+    )
+
+
+@given(st.floats(-1e12, 1e12), st.floats(1e-9, 1e9), st.booleans())
+def test_levels_are_those_of_a_plain_search(low, span, even):
+    edges, shares = np.empty(256), np.linspace(0, 1, 22) ** (1 if even else 5)
+    fill_edges(low + span * shares, edges)
+    near = edges[2:254]
+    values = np.concatenate(
+        [near, np.nextafter(near, -np.inf), low + span * np.linspace(-1, 2, 999), [-1e308, 1e308]]
+    )
+    values.flags.writeable = False
+    levels = np.empty(len(values), np.uint8)
+    fill_levels(values, edges, levels)
+    np.testing.assert_array_equal(levels, np.searchsorted(edges, values, "right") - 1)
+
+
+def _with(array, place, value):
+    array = array.copy()
+    array[place] = value
+    return array
+
+
+@pytest.mark.parametrize(
+    ("part", "damage"),
+    [
+        ("rules_", lambda rules: _with(rules, (rules[:, 0] == 0, 4), 256)),
+        ("rules_", lambda rules: _with(rules, (rules[:, 0] == 0, 3), -1)),
+        ("rules_", lambda rules: _with(rules, (0, 0), 4)),
+        ("rules_", lambda rules: _with(rules, (0, 1), 2)),
+        ("rules_", lambda rules: rules[:, :-2]),
+        ("rules_", lambda rules: rules.astype(float)),
+        ("counts_", lambda counts: counts[1:]),
+        ("counts_", lambda counts: _with(counts, (0, 0), 0)),
+        ("knots_", lambda knots: knots[:, 1:]),
+        ("knots_", lambda knots: _with(knots, (0, 3), np.nan)),
+        ("category_levels_", lambda levels: levels[:, :2]),
+        ("category_levels_", lambda levels: levels.astype(int) * 999),
+        ("predictors_", lambda known: replace(known, categories=known.categories[:3])),
+    ],
+)
+def test_a_damaged_model_does_not_load(mixed_models, part, damage):
+    def reloaded(model):
+        arrays = []
+        return decode(encode(model, arrays), arrays)
+
+    model = reloaded(mixed_models[0])
+    setattr(model, part, damage(getattr(model, part)))
+    with pytest.raises(ValueError, match="GARP's"):
+        reloaded(model)
 
 
 def test_measures_of_the_sample_are_those_of_the_weighted_rows():
@@ -84,9 +183,8 @@ def test_measures_of_the_sample_are_those_of_the_weighted_rows():
     assert model.confusion_.sum(axis=1).tolist() == [1250, 1250]
     # Four standard errors of a share of 1,250 draws are at most 0.057.
     np.testing.assert_allclose(model.confusion_ / 1250, shares @ outcomes, atol=0.057)
-    scale = model.scale()
     for rule in model.rules().itertuples():
-        covered = shares @ applies(rule.rule, X, scale) / 2
+        covered = shares @ applies(rule.rule, X) / 2
         assert rule.coverage == pytest.approx(covered.sum(), abs=0.04)
         correct = covered[int(rule.conclusion == "absent")]
         assert rule.coverage * rule.accuracy == pytest.approx(correct, abs=0.04)

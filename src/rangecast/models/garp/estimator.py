@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 from rangecast.arrays import Array, Floats, Mask
 from rangecast.errors import InputError
 from rangecast.models.base import Classifier, Training
-from rangecast.models.garp.projection import apply_rules, count_outcomes, project
-from rangecast.models.garp.rules import BYTE, CONCLUSION, TYPE, TYPES, workspace
-from rangecast.models.garp.sample import DRAWS, draw_rows, index_sample, order_rows
-from rangecast.models.garp.scale import TOP_LEVEL, fill_edges, learn_knots
-from rangecast.models.garp.search import search, z_score
-from rangecast.models.garp.wording import rule_text
+from rangecast.models.garp.projection import project, sample_confusion
+from rangecast.models.garp.rules import BYTE, CONCLUSION, GENES, LOGIT, TYPE, TYPES, workspace
+from rangecast.models.garp.sample import DRAWS, Pool, index_sample
+from rangecast.models.garp.scale import PIECES, TOP_LEVEL, fill_edges
+from rangecast.models.garp.search import MOST_RULES, search, z_score
+from rangecast.models.garp.wording import Wording
 from rangecast.models.predictors import Predictors, as_table
 from rangecast.settings import check_number
 
@@ -79,18 +79,17 @@ class GARP(Classifier):
         """The rules in the order in which they are tried.
 
         `rule` is the condition. `accuracy`, `coverage` and `z` are those of the rule taken alone,
-        on the run's sample. A logit rule is written in the levels that `scale` lists.
+        on the run's sample. A logit rule takes each value at the middle of its level, which its
+        text leaves out; `scale` lists the levels.
         """
-        edges = self._edges()
+        check_is_fitted(self)
+        wording = Wording(self.predictors_, self.knots_, self._edges(), self.category_levels_)
         covered, correct = self.counts_.T
         return pd.DataFrame(
             {
                 "type": [TYPES[kind] for kind in self.rules_[:, TYPE]],
                 "conclusion": np.where(self.rules_[:, CONCLUSION], "present", "absent"),
-                "rule": [
-                    rule_text(rule, self.predictors_, edges, self.category_levels_)
-                    for rule in self.rules_
-                ],
+                "rule": [wording.rule(rule) for rule in self.rules_.tolist()],
                 "accuracy": correct / covered,
                 "coverage": covered / (2 * DRAWS),
                 "z": [z_score(*counts) for counts in self.counts_.tolist()],
@@ -104,38 +103,48 @@ class GARP(Classifier):
         table = pd.DataFrame(edges.T, levels, list(self.predictors_.names))
         return table.loc[:, ~_categorical(self.predictors_)]
 
+    def check_state(self) -> None:
+        """Refuse a loaded state that the kernels could not use safely."""
+        sizes = [len(known) for known in self.predictors_.categories if known is not None]
+        n_layers, n_rules = len(self.predictors_.names), len(self.rules_)
+        for name, kind, shape in (
+            ("rules_", np.int32, (min(n_rules, MOST_RULES), GENES + 2 * n_layers)),
+            ("counts_", np.intp, (n_rules, 2)),
+            ("knots_", np.float64, (n_layers, PIECES + 1)),
+            ("category_levels_", np.uint8, (len(sizes), max(sizes, default=0))),
+        ):
+            part = getattr(self, name)
+            if part.dtype != kind or part.shape != shape:
+                raise ValueError(f"GARP's {name} has the wrong type or shape")
+        bounds = self.rules_[self.rules_[:, TYPE] != LOGIT, GENES:]
+        covered, correct = self.counts_.T
+        if not (
+            n_layers == len(self.predictors_.categories)
+            and all(sizes)
+            and np.isin(self.rules_[:, TYPE], range(len(TYPES))).all()
+            and np.isin(self.rules_[:, CONCLUSION], (0, 1)).all()
+            and ((bounds >= 0) & (bounds <= BYTE)).all()
+            and ((correct > 0) & (correct <= covered)).all()
+            and np.isfinite(self.knots_).all()
+        ):
+            raise ValueError("GARP's rules do not fit together")
+
     def count_parameters(self) -> float:
         """Two bounds on each predictor in each rule."""
         return 2.0 * self.n_features_in_ * len(self.rules_)
 
     def _fit(self, training: Training) -> None:
         n_codes = self._check_limits()
-        columns = _columns(training.X)
-        categorical = _categorical(self.predictors_)
-        state = self._seed()
-
-        rows, weights, n_zeros = order_rows(columns, _frozen(training.y), training.weights)
-        counted = training.weights > 0
-        if training.background:
-            knots = learn_knots(columns, counted & (training.y == 0), rows[:n_zeros], categorical)
-            # A layer that is constant in the background may still vary among the presences.
-            flat = (knots[:, 0] == knots[:, -1]) & ~categorical
-            if flat.any():
-                knots[flat] = learn_knots(columns, counted, rows, categorical)[flat]
-        else:
-            knots = learn_knots(columns, counted, rows, categorical)
-        self.knots_ = knots
-        self.category_levels_ = np.zeros((categorical.sum(), n_codes), dtype=np.uint8)
-
-        room = sets, levels, _ = workspace(len(columns))
-        sample = columns.take(draw_rows(rows, weights, n_zeros, state), axis=1)
-        index_sample(sample, knots, categorical, self.category_levels_, sets, levels)
+        categorical, state, pool = _categorical(self.predictors_), self._seed(), Pool.of(training)
+        self.knots_ = pool.knots
+        room = sets, levels, _ = workspace(len(categorical))
+        self.category_levels_ = index_sample(
+            pool.draw(state), self.knots_, categorical, n_codes, sets, levels
+        )
         self.rules_, self.counts_, self.n_generations_, self.omission_cost_ = search(
             room, categorical, state, int(self.max_generations), float(self.convergence)
         )
-        self.confusion_ = np.empty((2, 3), dtype=np.intp)
-        apply_rules(self.rules_, *room, np.empty(0, np.int8))
-        count_outcomes(sets, DRAWS, self.confusion_)
+        self.confusion_ = sample_confusion(self.rules_, room, DRAWS)
         if not self.rules_[:, CONCLUSION].any():
             self.notes_.append("GARP found no significant rule for presence, and predicts none")
 
@@ -224,30 +233,30 @@ def tally(
     return votes[0] + votes[1], votes[1], totals[0], totals[1]
 
 
+def encoded_votes(models: Sequence[GARP], X: Floats) -> Array:
+    """How many of some models with the same `predictors_` predict presence in each encoded row."""
+    votes = np.zeros((2, len(X)), dtype=np.int32)
+    _project(models, X, np.ones(len(X)), np.zeros(len(models), bool), votes, np.empty(0, np.int8))
+    return np.asarray(votes[0])
+
+
 def _project(
     models: Sequence[GARP], X: Floats, weights: Floats, chosen: Mask, votes: Array, deciding: Array
 ) -> Floats:
     """Run the projection kernel for models with the same predictors and categories."""
-    category_levels = np.array([model.category_levels_ for model in models])
     packed = (
         np.concatenate([model.rules_ for model in models]),
         np.cumsum([0, *(len(model.rules_) for model in models)]),
         np.array([model.knots_ for model in models]),
-        category_levels,
+        np.array([model.category_levels_ for model in models]),
         chosen,
     )
-    _, n_categorical, n_codes = category_levels.shape
-    room = workspace(X.shape[1], n_categorical * (n_codes + 1))
     categorical = _categorical(models[0].predictors_)
-    return project(_columns(X), _frozen(weights), categorical, packed, room, votes, deciding)
+    return project(_frozen(X.T), _frozen(weights), categorical, packed, votes, deciding)
 
 
 def _categorical(predictors: Predictors) -> Mask:
     return np.array([categories is not None for categories in predictors.categories])
-
-
-def _columns(X: Floats) -> Floats:
-    return _frozen(X.T)
 
 
 def _frozen(values: Floats) -> Floats:

@@ -26,10 +26,53 @@ from rangecast.models.garp.rules import (
     index_layer,
     inner_kernel,
     match,
+    workspace,
 )
 from rangecast.models.garp.scale import fill_edges, fill_levels
 
 ONE = np.uint64(1)
+
+
+def project(
+    columns: Floats,
+    weights: Floats,
+    categorical: Mask,
+    models: tuple[Array, Indices, Floats, Array, Mask],
+    votes: Array,
+    deciding: Array,
+) -> Floats:
+    """Apply models to rows, and return each one's weight of rows present and undecided.
+
+    `models` holds all rules end to end, the place where each model's rules start, and each
+    model's knots, levels of categories and choice. A model adds to the row of `votes` that its
+    choice (0 or 1) names. Unless `deciding` is empty, it gets each row's deciding rule.
+    """
+    _, _, knots, category_levels, _ = models
+    n_models, n_categorical, n_codes = category_levels.shape
+    n_layers = len(columns)
+    # Neighbouring models mostly share a layer's scale, and then its sets too.
+    rescaled = np.ones((n_models, n_layers), dtype=bool)
+    rescaled[1:] = (knots[1:] != knots[:-1]).any(axis=2)
+    room = workspace(n_layers, n_categorical * (n_codes + 1))
+    scratch = (
+        np.empty((n_categorical, n_codes + 1), dtype=bool),
+        np.empty((n_layers, BYTE + 1)),
+        np.empty(BLOCK, np.intp),
+        np.empty(BLOCK, np.uint64),
+    )
+    totals = np.zeros((2, n_models))
+    _project(
+        columns, weights, categorical, models, rescaled, room, scratch, votes, deciding, totals
+    )
+    return totals
+
+
+def sample_confusion(rules: Array, room: tuple[Array, Array, Array], per_class: int) -> Indices:
+    """Count an indexed sample: presences and the others, by present, absent and undecided."""
+    apply_rules(rules, *room, np.empty(0, np.int8))
+    halves = np.unpackbits(room[0][[PRESENT, OPEN]].view(np.uint8)).reshape(4, -1)
+    present, undecided = np.array([np.count_nonzero(half) for half in halves]).reshape(2, 2)
+    return np.column_stack([present, per_class - present - undecided, undecided])[::-1].copy()
 
 
 @kernel(_nrt=False)
@@ -38,7 +81,7 @@ def apply_rules(rules: Array, sets: Array, levels: Array, terms: Array, deciding
 
     Unless `deciding` is empty, it gets the position of the rule that decided each row.
     """
-    clear_sets(sets, PRESENT, 1)
+    set_difference(sets, PRESENT, PRESENT, PRESENT)
     for rule in range(len(rules)):
         match(rules[rule], sets, levels, terms)
         set_difference(sets, OPEN, OPEN, MATCHED)
@@ -52,16 +95,6 @@ def apply_rules(rules: Array, sets: Array, levels: Array, terms: Array, deciding
                     rows &= rows - ONE
         if count_half(sets, OPEN, 0) + count_half(sets, OPEN, 1) == 0:
             return
-
-
-@kernel(_nrt=False)
-def count_outcomes(sets: Array, per_class: int, confusion: Indices) -> None:
-    """Count a decided sample: presences and the others, by present, absent and undecided."""
-    for label in range(2):
-        present, undecided = count_half(sets, PRESENT, label), count_half(sets, OPEN, label)
-        confusion[1 - label, 0] = present
-        confusion[1 - label, 1] = per_class - present - undecided
-        confusion[1 - label, 2] = undecided
 
 
 @inner_kernel
@@ -110,38 +143,24 @@ def _add_votes(sets: Array, votes: Array) -> None:
                 own[bit] += (rows >> np.uint64(bit)) & ONE
 
 
-@kernel()
-def project(
+@kernel(_nrt=False)
+def _project(
     columns: Floats,
     weights: Floats,
     categorical: Mask,
     models: tuple[Array, Indices, Floats, Array, Mask],
+    rescaled: Mask,
     room: tuple[Array, Array, Array],
+    scratch: tuple[Mask, Floats, Indices, Array],
     votes: Array,
     deciding: Array,
-) -> Floats:
-    """Apply models to rows, and return each one's weight of rows present and undecided.
-
-    `models` holds all rules end to end, the place where each model's rules start, and each
-    model's knots, levels of categories and choice. A model adds to the row of `votes` that its
-    choice (0 or 1) names. `deciding` is as for `apply_rules`.
-    """
+    totals: Floats,
+) -> None:
     rules, starts, knots, category_levels, chosen = models
     sets, levels, terms = room
+    found, edges, firsts, masks = scratch
     n_layers, n_rows = columns.shape
-    n_codes = category_levels.shape[2] + 1
-    found = np.empty((category_levels.shape[1], n_codes), np.bool_)
-    edges = np.empty(BYTE + 1)
-    firsts, masks = np.empty(BLOCK, np.intp), np.empty(BLOCK, np.uint64)
-    totals = np.zeros((2, len(chosen)))
-    # Neighbouring models mostly share a layer's scale, and then its sets too.
-    rescaled = np.zeros((len(chosen), n_layers), np.bool_)
-    for model in range(len(chosen)):
-        for layer in range(n_layers):
-            for k in range(knots.shape[2]):
-                changed = model == 0 or knots[model, layer, k] != knots[model - 1, layer, k]
-                rescaled[model, layer] |= changed
-
+    n_codes = found.shape[1]
     for first in range(0, n_rows, BLOCK):
         last = min(first + BLOCK, n_rows)
         n_stretches = _split_by_weight(weights[first:last], firsts, masks)
@@ -155,10 +174,11 @@ def project(
                     _index_category_levels(sets, layer, start, found[k], category_levels[model, k])
                     k += 1
                 elif rescaled[model, layer]:
-                    fill_edges(knots[model, layer], edges)
-                    fill_levels(columns[layer][first:last], edges, levels[layer])
+                    if first == 0 or len(chosen) > 1:
+                        fill_edges(knots[model, layer], edges[layer])
+                    fill_levels(columns[layer][first:last], edges[layer], levels[layer])
                     index_layer(sets, levels, layer)
-            clear_sets(sets, OPEN, 1)
+            set_difference(sets, OPEN, OPEN, OPEN)
             for k in range(n_stretches):
                 sets[OPEN, firsts[k] >> 6] |= masks[k]
             own = rules[starts[model] : starts[model + 1]]
@@ -171,4 +191,3 @@ def project(
                 undecided += weight * count_word(sets[OPEN, word] & masks[k])
             totals[0, model] += present
             totals[1, model] += undecided
-    return totals

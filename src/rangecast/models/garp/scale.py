@@ -6,7 +6,7 @@ A category's level is its share of presences in the run's sample, and 0 if it is
 
 import numpy as np
 
-from rangecast.arrays import Array, Floats, Indices, Mask
+from rangecast.arrays import Array, Floats
 from rangecast.kernels import kernel
 from rangecast.models.garp.rules import BYTE, inner_kernel
 
@@ -18,28 +18,21 @@ NARROW_PIECE = 1 / 128
 """A share of the range. Equal steps would give the rows between two such quantiles two levels."""
 
 
-def learn_knots(columns: Floats, counted: Mask, rows: Indices, categorical: Mask) -> Floats:
+def learn_knots(columns: Floats) -> Floats:
     """Each layer's knots: evenly spaced, or at quantiles if most rows would share a few levels.
 
-    `counted` marks the rows that set the scale, and `rows` lists the distinct ones in an order
-    that is as good as random. A categorical layer gets zeros.
+    The rows must be distinct, and in an order that is as good as random.
     """
-    picked = np.sort(columns.take(rows[:: -(-len(rows) // QUANTILE_ROWS)], axis=1))
-    first, last = int(counted.argmax()), len(counted) - int(counted[::-1].argmax())
-    # Background rows mostly come in one stretch, which needs no copy.
-    values = columns[:, first:last] if counted[first:last].all() else columns.compress(counted, 1)
-    knots = np.zeros((len(columns), PIECES + 1))
-    _place_knots(picked, values.min(axis=1), values.max(axis=1), categorical, knots)
+    picked = columns[:, :: -(-columns.shape[1] // QUANTILE_ROWS)].copy()
+    picked.sort()
+    knots = np.empty((len(columns), PIECES + 1))
+    _place_knots(picked, columns.min(axis=1), columns.max(axis=1), knots)
     return knots
 
 
 @kernel(_nrt=False)
-def _place_knots(
-    picked: Floats, lows: Floats, highs: Floats, categorical: Mask, knots: Floats
-) -> None:
+def _place_knots(picked: Floats, lows: Floats, highs: Floats, knots: Floats) -> None:
     for layer in range(len(knots)):
-        if categorical[layer]:
-            continue
         values, own, low, high = picked[layer], knots[layer], lows[layer], highs[layer]
         last = 0
         for value in values:
@@ -91,8 +84,26 @@ def _round(edges: Floats, step: float) -> None:
 
 
 @inner_kernel
+def _nearest_edge(value: float, start: float, per_unit: float) -> int:
+    """The level whose lowest value is nearest, if the steps from level 2 at `start` are equal."""
+    place = (value - start) * per_unit + 2.5
+    place = place if place > 2 else 2.0
+    return int(place if place < TOP_LEVEL else float(TOP_LEVEL))
+
+
+@kernel(_nrt=False)
 def fill_levels(values: Floats, edges: Floats, levels: Array) -> None:
-    """Find each value's level by bisection, one step for all values at a time."""
+    """Find each value's level: by one comparison if the steps are equal, or else by bisection."""
+    start, per_unit = edges[2], (TOP_LEVEL - 2) / (edges[TOP_LEVEL] - edges[2])
+    misses = 0
+    for level in range(2, TOP_LEVEL + 1):
+        misses += _nearest_edge(edges[level], start, per_unit) != level
+    if misses == 0:
+        for row in range(len(values)):
+            levels[row] = np.int32(_nearest_edge(values[row], start, per_unit))
+        for row in range(len(values)):
+            levels[row] -= values[row] < edges[levels[row]]
+        return
     for row in range(len(values)):
         levels[row] = 128 * (values[row] >= edges[128])
     for shift in range(6, -1, -1):
