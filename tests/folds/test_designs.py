@@ -53,6 +53,12 @@ def test_a_bearing_in_degrees_allows_for_short_degrees_of_longitude():
     assert list(labels(Bands(2, along=45), places)) == [0, 1]
 
 
+def test_turned_bands_stay_straight_on_a_map_of_the_world():
+    rng = np.random.default_rng(0)
+    places = pd.DataFrame({"lon": rng.uniform(-170, 170, 400), "lat": rng.uniform(-50, 75, 400)})
+    assert (labels(Bands(5, along=0.5), places) == labels(Bands(5), places)).mean() > 0.9
+
+
 def test_bands_of_longitude_cross_the_date_line():
     places = pd.DataFrame({"lon": [170, 179, -179, -170], "lat": [0.5] * 4})
     assert list(labels(Bands(4, along="longitude"), places)) == [0, 1, 2, 3]
@@ -140,7 +146,7 @@ def test_an_impossible_design_says_why(design, places, message):
 
 def test_specs_and_classes_are_one_thing():
     label, design = make_design("bands:3,along=45,whole=007")
-    assert vars(design) == {"n_splits": 3, "along": 45, "whole": "007"}
+    assert vars(design) == vars(Bands(3, along=45, whole="007"))
     assert make_design(design)[0] == label
     assert vars(make_design("bands")[1]) == vars(Bands())
     assert make_design("group:site, plot")[1].column == "site, plot"

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.stats import wasserstein_distance
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 
 from rangecast import InputError, read_sites
 from rangecast.data.sites import Sites
@@ -31,7 +31,11 @@ VARIABLE = [
     "knndm:4",
     "knndm:2,space=environment",
 ]
-FIXED = [*VARIABLE, "loo", "buffer:60km", "clusters:3,buffer=40km"]
+FIXED = [
+    *VARIABLE,
+    *("loo", "buffer:60km", "clusters:3,buffer=40km", "bands:3,along=30", "bands:2,whole=zone"),
+    *("group:zone", "group:zone,k=3"),
+]
 
 
 def sites_at(places, response=None, crs=None, background=False, **predictors):
@@ -57,8 +61,15 @@ def scattered(seed, background=False, centre=(179, 60), n=130):
     north = places[:, 1] + rng.normal(0, 1, n)
     places = (places + centre).round(1)
     places[:, 0] = (places[:, 0] + 180) % 360 - 180
-    return sites_at(
+    sites = sites_at(
         places, rng.random(n) < 0.4, "EPSG:4326", background, a=north, b=rng.normal(size=n)
+    )
+    columns = {
+        "zone": (places[:, 1] // 0.5).astype(str),
+        "year": rng.integers(2001, 2005, n).astype(str),
+    }
+    return replace(
+        sites, columns=pd.DataFrame(columns).where(pd.Series(sites.sources == "records"), axis=0)
     )
 
 
@@ -78,7 +89,7 @@ def by_row(folds, sites):
     return {(frozenset(sites.rows[f.test]), frozenset(sites.rows[f.withheld])) for f in folds}
 
 
-@pytest.mark.parametrize("spec", FIXED + [f"{spec},vary=true" for spec in VARIABLE])
+@pytest.mark.parametrize("spec", [*FIXED, "random:4", *(f"{spec},vary=true" for spec in VARIABLE)])
 @settings(max_examples=6)
 @given(seed=st.integers(0, 900), background=st.booleans())
 def test_every_row_is_tested_once_and_never_trains_its_own_fold(spec, seed, background):
@@ -91,7 +102,21 @@ def test_every_row_is_tested_once_and_never_trains_its_own_fold(spec, seed, back
         assert not background or sites.response[fold.test].any()
 
 
-@pytest.mark.parametrize("spec", FIXED)
+@settings(max_examples=6)
+@given(seed=st.integers(0, 900), background=st.booleans())
+def test_forward_tests_every_later_record_once_and_trains_on_the_past(seed, background):
+    sites = scattered(seed, background)
+    years = sites.columns["year"].astype(float).to_numpy()
+    folds = folds_of("forward:year", sites)
+    times = np.bincount(np.concatenate([fold.test for fold in folds]), minlength=len(sites))
+    assert times.max() == 1
+    assert (times == (years > 2001))[np.isfinite(years)].all()
+    for fold in folds:
+        assert not set(fold.test) & set(train := fold.train(len(sites)))
+        assert np.nanmax(years[train]) < int(fold.name)
+
+
+@pytest.mark.parametrize("spec", [*FIXED, "forward:year"])
 @settings(max_examples=6)
 @given(seed=st.integers(0, 900), background=st.booleans())
 def test_fixed_designs_ignore_the_seed_and_the_order_of_rows(spec, seed, background):
@@ -140,6 +165,20 @@ def test_a_buffer_keeps_what_its_design_withholds(survey):
     sites = read_sites(survey, response="seen", predictors=["temp"])
     for fold in folds_of("forward:year,buffer=5km", sites):
         assert survey["year"][fold.train(len(sites))].max() < int(fold.name)
+
+
+def test_a_buffer_goes_around_any_splitter():
+    sites = scattered(0)
+    label, design = make_design(Buffered(KFold(3), "20km"))
+    assert label.endswith(",buffer=20km")
+    assert all(len(fold.withheld) > len(fold.test) for fold in design.folds(sites, None))
+
+
+def test_groups_without_presences_are_shared_among_the_folds():
+    zones = np.r_[[0, 1], np.arange(2, 10).repeat(5)]
+    sites = sites_at(np.zeros((42, 2)), np.arange(42) < 2, background=True)
+    sites = replace(sites, columns=pd.DataFrame({"zone": zones.astype(str)}))
+    assert [len(fold.test) for fold in folds_of("group:zone,k=2", sites)] == [21, 21]
 
 
 def test_a_buffer_guards_independent_records(survey):
@@ -207,6 +246,12 @@ def test_a_pure_gradient_over_one_degree_has_no_sill_and_a_bounded_size():
     folds = folds_of("blocks:5", sites_at(places, crs="EPSG:4326", north=places[:, 1]))
     assert "no sill for north" in folds[0].note
     assert 20 < float(re.search(r"are ([\d.]+)km wide", folds[0].note)[1]) < 50
+
+
+@pytest.mark.filterwarnings("error")
+def test_predictors_without_autocorrelation_give_small_blocks_and_say_so(survey):
+    folds = folds_of("blocks:5", read_sites(survey, response="seen", predictors=["temp", "rain"]))
+    assert "little autocorrelation" in folds[0].note
 
 
 @pytest.mark.parametrize("truth", [10, 20])

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from rangecast.data.layers import Layers
 
 MOST_POINTS = 2_000
+OWN_LAYERS = "the sites' own layers"
 _TABLES = (
     ".csv", ".tsv", ".txt", ".tab", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".gpkg", ".shp",
     ".geojson", ".gz", ".zip",
@@ -61,7 +62,14 @@ def read_target(source: Any, like: Sites, seed: int) -> Sites | None:
     return _comparable(target, like, origin, lost)
 
 
-def layers_as_target(layers: "Layers", like: Sites, seed: int) -> Sites:
+def own_target(sites: Sites) -> Sites | None:
+    """The layers that the sites were sampled from, which are the target unless another is given."""
+    if sites.layers is None:
+        return None
+    return _comparable(layers_as_target(sites.layers, sites), sites, OWN_LAYERS, 0)
+
+
+def layers_as_target(layers: "Layers", like: Sites, seed: int = 0) -> Sites:
     """Cells drawn by their true area, in the layers' own system."""
     sample = _cells(layers, seed)
     count = len(sample.cells)
@@ -136,7 +144,7 @@ def _comparable(target: Sites, like: Sites, origin: str, lost: int) -> Sites:
     if names and (lacking := [name for name in like.predictors if name not in names]):
         remarks.append(f"it lacks {listed(lacking)}")
     if lost:
-        remarks.append(f"{lost:,} rows were dropped")
+        remarks.append(f"of its rows, {lost:,} could not be used")
     parts = ["places"] * (coordinates is not None) + ["predictors"] * bool(names)
     line = "; ".join([f"{' and '.join(parts)} of {len(target):,} points from {origin}", *remarks])
     return replace(

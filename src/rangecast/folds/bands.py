@@ -12,6 +12,8 @@ from rangecast.folds.base import Fold, Variable, partition, require_enough
 from rangecast.folds.spaces import counted_sites
 from rangecast.settings import check_number
 
+_WIDEST_PLANE = 90  # Degrees of longitude.
+
 
 class Bands(Variable):
     """Parallel bands that hold equal numbers of sites, each held out in turn.
@@ -42,6 +44,8 @@ class Bands(Variable):
     [ 0  1  4  5  8  9 12 13]
     [ 2  3  6  7 10 11 14 15]
     """
+
+    imitates = "a neighbouring region"
 
     def __init__(
         self,
@@ -94,11 +98,19 @@ def bearing_of(along: str | float) -> float:
 def position_along(coordinates: Floats, sites: Sites, bearing: float) -> Floats:
     """How far each of the sites lies in a direction."""
     if bearing % 90:
-        east, north = on_plane(coordinates, sites.crs).T
+        east, north = _flattened(coordinates, sites).T
         return np.asarray(east * np.sin(np.radians(bearing)) + north * np.cos(np.radians(bearing)))
     east, north = coordinates.T
     axis = (unwrapped(east) if sites.geographic else east) if bearing % 180 else north
     return np.asarray(axis if bearing % 360 < 180 else -axis)
+
+
+def _flattened(coordinates: Floats, sites: Sites) -> Floats:
+    if sites.geographic and np.ptp(longitude := unwrapped(coordinates[:, 0])) > _WIDEST_PLANE:
+        # Far from its centre a plane's north is no longer north, and bands would curl.
+        latitude = coordinates[:, 1]
+        return np.column_stack([longitude * np.cos(np.radians(np.median(latitude))), latitude])
+    return on_plane(coordinates, sites.crs)
 
 
 def cut_before(places: Floats, firsts: Indices, position: Floats) -> Indices:
@@ -150,6 +162,7 @@ class Quadrants(Variable):
         With `vary`, fixes one such assignment.
     """
 
+    imitates = Bands.imitates
     n_splits = 4
 
     def __init__(

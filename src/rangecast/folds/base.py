@@ -1,5 +1,6 @@
 """What all validation designs share."""
 
+import heapq
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -54,6 +55,9 @@ class Design(BaseCrossValidator):
 
     kind: str = "transfer"
     """One of in-sample, random, or transfer (held-out sites differ from training ones)."""
+
+    imitates: str = "places that the sites do not cover"
+    """What the held-out sites stand for, in the words of the audit."""
 
     @property
     def redrawn(self) -> bool:
@@ -179,6 +183,24 @@ def with_background_following(labels: Indices, sites: Sites) -> Indices:
     followed = labels.copy()
     followed[followers] = labels[leaders[KDTree(points[leaders]).query(points[followers])[1]]]
     return followed
+
+
+def deal_evenly(order: Indices, presences: Indices, counts: Indices, n_folds: int) -> Indices:
+    """The fold of each unit, such as a block, when they are dealt in an order.
+
+    Units with presences go to the fold with fewest, and the rest to the fold with fewest sites.
+    """
+    folds = np.empty(len(order), dtype=np.intp)
+    loads = [(0, 0, fold) for fold in range(n_folds)]
+    for part in (order[presences[order] > 0], order[presences[order] == 0]):
+        dealt = []
+        for present, count in zip(presences[part].tolist(), counts[part].tolist(), strict=True):
+            had, held, fold = loads[0]
+            heapq.heapreplace(loads, (had + present, held + count, fold))
+            dealt.append(fold)
+        folds[part] = dealt
+        loads = sorted((0, held, fold) for _, held, fold in loads)
+    return folds
 
 
 def require_enough(n_splits: int, found: int, what: str) -> None:

@@ -1,6 +1,5 @@
 """Designs on a grid of squares: blocks dealt to folds, and the checkerboard."""
 
-import heapq
 from collections.abc import Callable
 
 import numpy as np
@@ -16,7 +15,7 @@ from rangecast.data.coordinates import (
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError, listed
 from rangecast.folds.autocorrelation import autocorrelation_ranges
-from rangecast.folds.base import Fold, Variable, partition, require_enough
+from rangecast.folds.base import Fold, Variable, deal_evenly, partition, require_enough
 from rangecast.folds.spaces import EARTH_RADIUS, counted_sites, distance_text, rounded_down
 from rangecast.settings import check_choice, check_number
 
@@ -70,6 +69,7 @@ def _cell(position: Floats, size: float, shift: float) -> Indices:
 class Gridded(Variable):
     """A design that puts sites in squares. Subclasses say how squares become units of sites."""
 
+    imitates = "the gaps between sampled areas"
     size: str | float | None
 
     def _units(self, columns: Indices, rows: Indices) -> Indices:
@@ -139,7 +139,7 @@ def _size_from_range(
         why = "the predictors show little autocorrelation, so the size is 1% of the sites' extent"
     else:
         why = f"the predictors' median autocorrelation range is {distance_text(median, sites.crs)}"
-    if size < rounded_down(min(median, extent)) and np.isfinite(median):
+    if 0 < median < np.inf and size < rounded_down(min(median, extent)):
         why += ", but squares so large would be too few"
     note = f"Squares are {distance_text(size, sites.crs)} wide: {why}."
     if endless := [name for name, reach in ranges.items() if np.isinf(reach)]:
@@ -192,25 +192,10 @@ class Blocks(Gridded):
         # Equal blocks are dealt in a scrambled order, or the folds would form stripes.
         jitter = (1 if self.vary else 1e-9) * self._generator(rng).random(len(counts))
         order = np.argsort(-np.where(presences > 0, presences, counts) * (1 + jitter))
-        return partition(_deal(order, presences, counts, self.n_splits)[blocks], note=note)
+        return partition(deal_evenly(order, presences, counts, self.n_splits)[blocks], note=note)
 
     def _units(self, columns: Indices, rows: Indices) -> Indices:
         return np.asarray(rows * (columns.max() + 1) + columns)
-
-
-def _deal(order: Indices, presences: Indices, counts: Indices, n_folds: int) -> Indices:
-    """Blocks with presences go to the fold with fewest; the rest to the fold with fewest sites."""
-    folds = np.empty(len(order), dtype=np.intp)
-    loads = [(0, 0, fold) for fold in range(n_folds)]
-    for part in (order[presences[order] > 0], order[presences[order] == 0]):
-        dealt = []
-        for present, count in zip(presences[part].tolist(), counts[part].tolist(), strict=True):
-            had, held, fold = loads[0]
-            heapq.heapreplace(loads, (had + present, held + count, fold))
-            dealt.append(fold)
-        folds[part] = dealt
-        loads = sorted((0, held, fold) for _, held, fold in loads)
-    return folds
 
 
 class Checkerboard(Gridded):

@@ -27,6 +27,7 @@ class Clusters(Variable):
         With `vary`, fixes one such assignment.
     """
 
+    imitates = "a neighbouring region"
     _distinct = "places"
 
     def __init__(
@@ -64,6 +65,7 @@ class Clusters(Variable):
 class EnvironmentalClusters(Clusters):
     """`Clusters` of the standardised continuous predictors, which force a model to extrapolate."""
 
+    imitates = "conditions that were not sampled"
     _distinct = "environments"
 
     def _points(self, sites: Sites) -> Floats:

@@ -5,7 +5,14 @@ import numpy as np
 from rangecast.arrays import Indices
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
-from rangecast.folds.base import Design, Fold, partition, require_enough, with_background_following
+from rangecast.folds.base import (
+    Design,
+    Fold,
+    deal_evenly,
+    partition,
+    require_enough,
+    with_background_following,
+)
 from rangecast.folds.spaces import settled_order
 from rangecast.settings import check_choice, check_number
 
@@ -19,6 +26,8 @@ class Groups(Design):
     n_splits : int, optional
         Deal whole groups into this many folds of about equal size, instead of one fold each.
     """
+
+    imitates = "a group that was not sampled"
 
     def __init__(self, column: str = "group", n_splits: int | None = None) -> None:
         self.column = column
@@ -38,11 +47,10 @@ class Groups(Design):
             return partition(groups, list(labels.categories))
         check_number("The number of folds", self.n_splits, 2, whole=True)
         require_enough(self.n_splits, len(labels.categories), f"values of {self.column}")
-        return partition(
-            deal_evenly(
-                np.bincount(groups, sites.response if sites.background else None), self.n_splits
-            )[groups]
-        )
+        counts = np.bincount(groups)
+        sizes = np.bincount(groups, sites.response) if sites.background else counts
+        order = np.lexsort((-counts, -sizes))
+        return partition(deal_evenly(order, sizes, counts, self.n_splits)[groups])
 
 
 class Forward(Design):
@@ -55,6 +63,8 @@ class Forward(Design):
     period : {"year", "month", "day"}
         What dates are cut into.
     """
+
+    imitates = "the next period"
 
     def __init__(self, column: str = "year", *, period: str = "year") -> None:
         self.column = column
@@ -87,15 +97,6 @@ class Forward(Design):
             Fold(str(name), order[start:stop], order[start:])
             for name, start, stop in zip(periods.categories, starts, starts[1:], strict=False)
         ][1:]
-
-
-def deal_evenly(sizes: Indices, n_folds: int) -> Indices:
-    """The fold of each group: the largest first, each to the fold that holds least."""
-    folds, loads = np.empty(len(sizes), dtype=np.intp), np.zeros(n_folds)
-    for group in np.argsort(-sizes, kind="stable"):
-        folds[group] = np.argmin(loads)
-        loads[folds[group]] += sizes[group]
-    return folds
 
 
 def _complete(labels: Indices, column: str) -> Indices:

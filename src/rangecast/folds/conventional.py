@@ -37,6 +37,7 @@ class RandomFolds(Design):
     """
 
     kind = "random"
+    imitates = "more sites among those sampled"
 
     def __init__(self, n_splits: int = 5, *, random_state: int | None = None) -> None:
         self.n_splits = n_splits
@@ -63,6 +64,7 @@ class LeaveOneOut(Design):
     """Hold out one site at a time, or one presence with an equal share of the background."""
 
     kind = "random"
+    imitates = "more sites among those sampled"
 
     def folds(self, sites: Sites, rng: np.random.Generator) -> list[Fold]:
         """A fold for each site or presence."""

@@ -10,6 +10,8 @@ from rangecast.folds.base import Design, Fold
 class Independent(Design):
     """Train on all the records and score the sites of the test file."""
 
+    imitates = "wherever and whenever the test records are from"
+
     def folds(self, sites: Sites, rng: np.random.Generator) -> list[Fold]:
         """One fold, of the test sites."""
         test = np.flatnonzero(sites.sources == "test")

@@ -46,10 +46,12 @@ class Knndm(Variable):
     space : {"geography", "environment"}
         Match distances over the ground or, as for another climate, in standardised predictors.
     vary : bool
-        Cluster another sample of the sites at each repeat.
+        Cluster another sample of the sites, and deal the clusters anew, at each repeat.
     random_state : int, optional
         With `vary`, fixes one such assignment.
     """
+
+    imitates = "the step to the target"
 
     def __init__(
         self,
@@ -104,15 +106,17 @@ class Knndm(Variable):
                 "folds are random."
             )
         else:
-            dealt, note = self._best_match(points, wanted, crs), ""
+            dealt, note = self._best_match(points, wanted, crs, rng), ""
         labels = np.full(len(sites), -1)
         labels[order] = dealt
         labels[labels < 0] = dealt[tree.query(everyone[labels < 0])[1]]
         return partition(labels, note=note)
 
-    def _best_match(self, points: Floats, wanted: Floats, crs: str | None) -> Indices:
+    def _best_match(
+        self, points: Floats, wanted: Floats, crs: str | None, rng: np.random.Generator
+    ) -> Indices:
         best, least = None, np.inf
-        for labels, steps in _candidates(points, self.n_splits, self.vary):
+        for labels, steps in _candidates(points, self.n_splits, rng if self.vary else None):
             if (mismatch := wasserstein_distance(over_ground(steps, crs), wanted)) < least:
                 best, least = labels, mismatch
         if best is None:
@@ -135,7 +139,7 @@ class Knndm(Variable):
         if self.target is not None:
             target = self._as_target()
         elif sites.layers is not None:
-            target = layers_as_target(sites.layers, sites, 0)
+            target = layers_as_target(sites.layers, sites)
         else:
             raise InputError(
                 "It needs the area to be predicted, and the sites have no layers. Give --target "
@@ -160,7 +164,9 @@ class Knndm(Variable):
         return points, as_vectors(target.coordinates[sample], target.crs), sites.crs
 
 
-def _candidates(points: Floats, n_folds: int, vary: bool) -> Iterator[tuple[Indices, Floats]]:
+def _candidates(
+    points: Floats, n_folds: int, vary: np.random.Generator | None
+) -> Iterator[tuple[Indices, Floats]]:
     """Assignments of shuffled points, each with the steps to training from the first points."""
     distinct = np.sort(np.unique(points, axis=0, return_index=True)[1])
     require_enough(n_folds, len(distinct), "distinct places")
@@ -181,7 +187,7 @@ def _candidates(points: Floats, n_folds: int, vary: bool) -> Iterator[tuple[Indi
     merges[:, 2] = np.arange(1, count)  # Without ties, every number of groups can be cut.
     for size in np.unique(np.geomspace(n_folds, max(n_folds, count - 2), _CUTS).round()):
         groups = fcluster(merges, count - size, "distance") - 1
-        if (folds := _deal(groups[leaves], position, n_folds)) is not None:
+        if (folds := _deal(groups[leaves], position, n_folds, vary)) is not None:
             of_leaf = folds[groups]
             to_folds = np.array([to_leaves[of_leaf == f].min(axis=0) for f in range(n_folds)])
             to_folds[of_leaf[leaves[probes]], probes] = np.inf
@@ -192,7 +198,7 @@ def _candidates(points: Floats, n_folds: int, vary: bool) -> Iterator[tuple[Indi
     while count < len(distinct):
         count = min(2 * count, len(distinct))
         groups = KDTree(points[distinct[:count]]).query(points)[1]
-        if (folds := _deal(groups, position, n_folds)) is not None:
+        if (folds := _deal(groups, position, n_folds, vary)) is not None:
             finer.append(folds[groups])
     if finer:
         draws = [partition(labels) for labels in finer]
@@ -200,14 +206,19 @@ def _candidates(points: Floats, n_folds: int, vary: bool) -> Iterator[tuple[Indi
         yield from zip(finer, steps, strict=True)
 
 
-def _deal(groups: Indices, position: Floats, n_folds: int) -> Indices | None:
+def _deal(
+    groups: Indices, position: Floats, n_folds: int, vary: np.random.Generator | None
+) -> Indices | None:
     """The fold of each group, unless a fold would be empty or crowded."""
     sizes = np.bincount(groups)
     large = sizes * n_folds >= len(groups)
     rest = np.flatnonzero(~large)
     rest = rest[np.argsort(np.bincount(groups, position)[rest] / sizes[rest], kind="stable")]
     folds = np.cumsum(large) - 1
-    folds[rest] = large.sum() + np.arange(len(rest)) % max(1, n_folds - large.sum())
+    rounds, turns = np.divmod(np.arange(len(rest)), max(1, n_folds - large.sum()))
+    if vary:
+        rest = rest[np.lexsort((vary.random(len(rest)), rounds))]
+    folds[rest] = large.sum() + turns
     loads = np.bincount(folds, sizes, n_folds)
     # Half the sites is the limit, which two folds could hardly ever meet.
     limit = 0.5 if n_folds > 2 else 0.75

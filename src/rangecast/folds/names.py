@@ -1,5 +1,6 @@
 """The table of designs by name."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -43,10 +44,15 @@ def make_design(design: Any) -> tuple[str, Design]:
         spec = Spec.parse(design, "design", DESIGNS)
         maker, main = DESIGNS[spec.name]
         buffer = spec.settings.pop("buffer", None)
+        foreign = spec.settings.keys() - {"column", "n_splits", "k", "folds"}
+        if maker is Groups and foreign and buffer is None and _name(spec.value or "") in DESIGNS:
+            # A column of folds.csv is named after its design, settings and all.
+            return design, Groups(design.strip().partition(":")[2])
         made = maker(**spec.arguments(maker, main, _ALIASES, ("column", "whole")))
         return design, made if buffer is None else Buffered(made, buffer)
     if isinstance(design, Buffered):
-        return f"{make_design(design.design)[0]},buffer={design.distance}", design
+        label, inner = make_design(design.design)
+        return f"{label},buffer={design.distance}", Buffered(inner, design.distance)
     if isinstance(design, Design):
         named = design.with_target(None) if isinstance(design, Knndm) else design
         for name, (maker, main) in DESIGNS.items():
@@ -62,3 +68,14 @@ def columns_of(specs: str | Sequence[str] | None) -> list[str]:
     """The columns of the input that some designs need."""
     texts = [specs] if isinstance(specs, str) else specs or ()
     return [column for text in texts for column in make_design(text)[1].columns]
+
+
+def imitated_by(label: str, kind: str) -> str:
+    """What a design's held-out sites stand for, from its name or else from its kind."""
+    usual = RandomFolds if kind == "random" else Design
+    named = DESIGNS.get(_name(label), (usual,))[0]
+    return (named if named.kind == kind else usual).imitates
+
+
+def _name(spec: str) -> str:
+    return re.split("[:,]", spec)[0]

@@ -12,7 +12,7 @@ from rangecast.errors import InputError
 from rangecast.folds.base import Fold
 
 EARTH_RADIUS = 6_371_008.8
-_MOST_PAIRS = 2_000_000
+_MOST_PAIRS, _CACHED_PAIRS = 2_000_000, 100_000
 
 
 def counted_sites(sites: Sites) -> Mask:
@@ -84,24 +84,41 @@ def squared_distances(probes: Floats, points: Floats) -> Iterator[tuple[slice, F
         yield rows, cdist(probes[rows], points, "sqeuclidean")
 
 
+def nearest_distances(probes: Floats, points: Floats) -> Floats:
+    """The straight line from each probe to the nearest point.
+
+    Every pair is tried, since a tree is slower for far probes and for many predictors.
+    """
+    centre = probes.mean(axis=0)
+    probes, points = probes - centre, points - centre
+    # The nearest point has the least |x|²/2 - p·x, which is one product of matrices.
+    left = np.column_stack([-probes, np.ones(len(probes))])
+    right = np.vstack([points.T, np.einsum("ij,ij->i", points, points) / 2])
+    step = max(8, _CACHED_PAIRS // len(points))
+    parts = [(left[at : at + step] @ right).argmin(axis=1) for at in range(0, len(left), step)]
+    return np.asarray(np.linalg.norm(probes - points[np.concatenate(parts)], axis=1))
+
+
 def steps_to_training(
-    points: Floats, trainable: Mask, probes: Indices, draws: Sequence[Sequence[Fold]]
+    points: Floats,
+    trainable: Mask,
+    probes: Indices,
+    draws: Sequence[Sequence[Fold]],
+    most_folds: int | None = None,
 ) -> Floats:
     """For each draw and probe, the straight line to the nearest site that trains the probe's fold.
 
-    It is NaN where the probe is not tested or nothing trains.
+    It is NaN where the probe is not tested or nothing trains, and beyond the `most_folds`.
     """
-    columns = np.where(trainable, np.cumsum(trainable) - 1, -1)
-    tested_in = np.full((len(draws), len(points)), -1, dtype=np.int32)
-    for numbers, folds in zip(tested_in, draws, strict=True):
-        sizes = [len(fold.test) for fold in folds]
-        numbers[np.concatenate([f.test for f in folds])] = np.repeat(np.arange(len(folds)), sizes)
-    steps = np.full((len(draws), len(probes)), np.inf)
-    for rows, squares in squared_distances(points[probes], points[trainable]):
-        for step, numbers, folds in zip(steps, tested_in[:, probes[rows]], draws, strict=True):
-            for number in np.unique(numbers[numbers >= 0]):
-                own, barred = numbers == number, columns[folds[number].withheld]
-                allowed = squares[own]
-                allowed[:, barred[barred >= 0]] = np.inf
-                step[rows][own] = allowed.min(axis=1)
-    return np.where(np.isfinite(steps), np.sqrt(steps), np.nan)
+    steps = np.full((len(draws), len(probes)), np.nan)
+    for step, folds in zip(steps, draws, strict=True):
+        tested_in = np.full(len(points), -1)
+        tested = np.concatenate([fold.test for fold in folds])
+        tested_in[tested] = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
+        numbers = tested_in[probes]
+        for number in pd.unique(numbers[numbers >= 0])[:most_folds]:
+            training, own = trainable.copy(), numbers == number
+            training[folds[number].withheld] = False
+            if training.any():
+                step[own] = nearest_distances(points[probes[own]], points.compress(training, 0))
+    return steps
