@@ -1,3 +1,4 @@
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -5,10 +6,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier
 
 from rangecast import InputError
 from rangecast.models import GLM, RandomForest
+from rangecast.models.base import Training
+from rangecast.models.predictors import Predictors
 from rangecast.selection import BestSubsets
 from rangecast.selection import optimal_region as region
 from rangecast.selection.resampled import ResampledRun
@@ -116,3 +120,33 @@ def test_runs_that_do_not_fit_the_model_do_not_load(niche, model):
         loaded.members_ = members
         with pytest.raises(ValueError, match="best subset"):
             decode(encode(loaded, arrays), arrays)
+
+
+def test_kappa_does_not_follow_the_number_of_background_points():
+    matrices = [np.array([[9, 1, 0], [4 * n, 5 * n, n]]) for n in (1, 300)]
+    table = measure_runs([Run(SimpleNamespace(confusion_=matrix), "") for matrix in matrices])
+    np.testing.assert_allclose(table[["kappa", "correct_rate"]], [[0.5, 0.75]] * 2)
+    assert table["kappa_decided"][0] == pytest.approx(table["kappa_decided"][1])
+    assert table["b"].tolist() == [4, 1200]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"band": (0.9, 1), "omission": 1}, r"The 20 of low omission have a commission of 0\.[01]"),
+        ({"band": (0.9, 1), "soft": 0.5}, "The 10 of low omission .* none is in the band"),
+        ({"soft": 0.2, "keep": 9}, "Only 4 of 20 .* make more runs, or raise the soft limit"),
+    ],
+)
+def test_a_shortfall_names_the_step_that_caused_it(niche, settings, message):
+    X, y = niche
+    predictors = Predictors.learn(X, None)
+    rows = Training(predictors.encode(X, ""), y.astype(float), np.ones(len(y)), None, True)
+    search = BestSubsets(runs=20, random_state=0, **settings).search(predictors, rows)
+    assert re.search(message, search.shortfall)
+
+
+def test_runs_that_share_their_preparation_are_those_of_garp_alone(niche):
+    X, y = niche
+    for member in BestSubsets(runs=3, soft=1, keep=3).fit(X, y, background=True).members_:
+        assert member.rules().equals(clone(member).fit(X, y, background=True).rules())

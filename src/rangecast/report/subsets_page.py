@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from rangecast.data.sites import Sites
-from rangecast.evaluation.ranking import format_score
 from rangecast.mapping.geotiff import read_map
 from rangecast.report.page import Picture, Sections, Sheet, facts_sheet, render_page
 from rangecast.selection.best_subsets import BestSubsets
@@ -23,6 +22,12 @@ _COMMISSION = (
     "commission (suitable places that nobody has sampled, or that the species has not reached). "
     "It also depends on the study area: add unsuitable land and it falls. So the procedure keeps "
     "runs of central commission, not of least commission."
+)
+_ABSENCES = (
+    "The records have real absences, so the commission index is the share of those that a run "
+    "predicts present. It still mixes true commission (unsuitable places) with apparent commission "
+    "(suitable places where the species was missed, or which it has not reached), and it depends "
+    "on where the surveys were made."
 )
 _METHOD = (
     "Runs were selected by the best-subsets procedure of Anderson, Lew & Peterson (2003, "
@@ -62,35 +67,48 @@ class SubsetsPage:
             f"all runs the figures are {self.runs['area'].mean():.1%} and "
             f"{self.runs['omission'].mean():.1%}.",
         ]
-        if selected["test_omission"].notna().any():
-            sentences.append(
-                f"The selected runs omit {selected['test_omission'].mean():.1%} of their test "
-                f"records, and {(selected['p'] < 0.05).mean():.0%} of them beat chance at p < 0.05."
-                + (
-                    " Those records also chose the runs, so this flatters them."
-                    * self.procedure.extrinsic
-                )
-            )
-        else:
-            sentences.append(
-                "No records were held out, so this is not a test: for one, give --test, "
-                "--test-share or --design."
-            )
+        sentences += self._test_findings(selected)
         if failed := int((self.runs["note"] != "").sum()):
             sentences.append(f"{failed:,} runs failed; the column 'note' of runs.csv says why.")
         return [sentence for sentence in sentences if sentence]
+
+    def _test_findings(self, selected: pd.DataFrame) -> list[str]:
+        """What the held-out records say, and how far that can be trusted."""
+        if selected["test_omission"].isna().all():
+            why = (
+                "The rows that each run was measured on also chose the runs"
+                if self.procedure.resampled
+                else "No records were held out"
+            )
+            return [
+                f"{why}, so this is not a test: for one, give --test, --test-share or --design."
+            ]
+        sentences = [
+            f"The selected runs omit {selected['test_omission'].mean():.1%} of their test "
+            f"records, and {(selected['p'] < 0.05).mean():.0%} of them beat chance at p < 0.05."
+        ]
+        if self.procedure.extrinsic:
+            sentences[0] += " Those records also chose the runs, so this flatters them."
+        used, folds = selected["fold"].nunique(), self.runs["fold"].nunique()
+        if used < min(folds, len(selected)):
+            sentences.append(
+                f"The selected runs held out only {used:,} of the {folds:,} folds, so that figure "
+                "says nothing of the others. Over all runs it is "
+                f"{self.runs['test_omission'].mean():.1%}."
+            )
+        return sentences
 
     def sheets(self) -> list[Sheet]:
         """The tables for the terminal."""
         groups = self.runs.groupby("reason")
         shown = [name for name in _SHOWN if self.runs[name].notna().any()]
-        steps = groups[shown].mean().map(format_score)
+        steps = groups[shown].mean().map(_share_text)
         steps.insert(0, "runs", groups.size().map("{:,}".format))
         steps = steps.loc[[reason for reason in REASONS if reason in steps.index]]
         sheets = [Sheet("Where the runs fell out, with their mean measures", steps.reset_index())]
         if len(self.composites):
             title = "Composites, with presence where at least half of the runs agree"
-            sheets.append(Sheet(title, self.composites.map(format_score).reset_index()))
+            sheets.append(Sheet(title, self.composites.map(_share_text).reset_index()))
         return sheets
 
     def pictures(self) -> dict[str, Picture]:
@@ -119,7 +137,8 @@ class SubsetsPage:
             pictures["measures"] = Picture(
                 draw.measures_figure(runs, correlations),
                 "Intrinsic against extrinsic measures, with Pearson's r; selected runs are blue. "
-                "Where they agree, runs can be chosen without holding any records out.",
+                "Where they agree, runs can be chosen without holding any records out."
+                + (" Omission can be compared only with test records." * (len(correlations) == 1)),
             )
         counts = {"votes": ("Best subset", len(kept)), "all_runs": ("All runs", len(runs))}
         shares = {
@@ -133,14 +152,16 @@ class SubsetsPage:
             ]
             pictures["maps"] = Picture(
                 draw.vote_maps(shares, self.sites.layers.grid, records),
-                "The votes of the selected runs, beside those of all runs with equal weight.",
+                "The votes of the selected runs, beside those of all runs with equal weight."
+                if len(kept)
+                else "The votes of all runs with equal weight. None of these runs passed.",
             )
         return pictures
 
     def html(self) -> str:
         """The whole page."""
         pictures, (steps, *composites) = self.pictures(), self.sheets()
-        meaning = _COMMISSION if self.sites.background else None
+        meaning = _COMMISSION if self.sites.background else _ABSENCES
         sections: Sections = {
             "Maps": [pictures.get("maps"), *composites],
             "Selection": [pictures.get("region"), steps, meaning],
@@ -148,3 +169,7 @@ class SubsetsPage:
             "Data and method": [facts_sheet("What was read", self.sites.summary()), _METHOD],
         }
         return render_page("Best subsets", self.findings(), sections)
+
+
+def _share_text(value: float) -> str:
+    return f"{value:.3f}" if np.isfinite(value) else "–"

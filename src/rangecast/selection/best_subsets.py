@@ -17,7 +17,7 @@ from rangecast.models.garp.estimator import encoded_votes
 from rangecast.models.garp.sample import Pool
 from rangecast.models.predictors import Predictors
 from rangecast.parallel import seed_from, spread
-from rangecast.selection.optimal_region import Choice, choose_runs
+from rangecast.selection.optimal_region import OUTSIDE_BAND, Choice, choose_runs
 from rangecast.selection.resampled import ResampledRun
 from rangecast.selection.runs import HoldOut, Run, make_run, measure_runs, random_share
 from rangecast.settings import check_choice, check_number
@@ -116,11 +116,8 @@ class BestSubsets(Classifier):
         """Make and measure the runs, and choose. `hold_out` takes the place of `test_share`."""
         self.check_settings(tested=hold_out is not None)
         # Runs must differ, whatever seed the user gave the model.
-        template, total = (
-            unseeded(GARP() if self.estimator is None else self.estimator),
-            self.n_runs,
-        )
-        if not isinstance(template, GARP):
+        template = unseeded(GARP() if self.estimator is None else self.estimator)
+        if self.resampled:
             template = ResampledRun(template, omission=self.omission)
         seed = seed_from(self.random_state)
         folds = hold_out or random_share(rows, self.test_share, seed)
@@ -129,7 +126,7 @@ class BestSubsets(Classifier):
         def training(withheld: bytes) -> Training:
             """Runs that hold out the same rows, or none, share the work of preparing the rest."""
             own = rows.take(np.delete(np.arange(len(rows.y)), np.frombuffer(withheld, np.intp)))
-            return Pool.of(own) if isinstance(template, GARP) else own
+            return own if self.resampled else Pool.of(own)
 
         def one(number: int) -> Run:
             fold = folds(number)
@@ -142,7 +139,7 @@ class BestSubsets(Classifier):
             return list(map(one, numbers))
 
         # A GARP run is too short to be worth handing to a worker alone.
-        step = 10 if isinstance(template, GARP) else 1
+        step, total = 1 if self.resampled else 10, self.n_runs
         runs: list[Run] = []
         while len(runs) < total:
             last = min(total, len(runs) + _ROUND) if self.until else total
@@ -183,14 +180,20 @@ class BestSubsets(Classifier):
         if isinstance(self.members_[0], GARP):
             votes = encoded_votes(self.members_, X)
         else:
-            votes = sum(member.predict_encoded(X) for member in self.members_)
+            votes = np.zeros(len(X))
+            for member in self.members_:
+                votes += member.predict_encoded(X)
         return np.asarray(votes / len(self.members_))
+
+    @property
+    def resampled(self) -> bool:
+        """Whether the model is other than GARP, so that runs are made to differ by their rows."""
+        return not (self.estimator is None or isinstance(self.estimator, GARP))
 
     @property
     def n_runs(self) -> int:
         """The most runs that will be made."""
-        quick = self.estimator is None or isinstance(self.estimator, GARP)
-        return (1000 if quick else 100) if self.runs is None else self.runs
+        return (100 if self.resampled else 1000) if self.runs is None else self.runs
 
     def _wanted(self, n_runs: int) -> int | None:
         if self.keep is not None or self.band is not None:
@@ -222,19 +225,25 @@ class BestSubsets(Classifier):
             return ""
         if (table["note"] != "").all():
             return f"Every run failed: {table['note'][0]}."
+        looser = "allow more omission" if self.soft is None else "raise the soft limit"
         if passed:
+            band = "widen the band, " if self.band else ""
             return (
                 f"Only {passed:,} of {len(table):,} runs passed, fewer than the {wanted:,} wanted. "
-                "No failing run fills the gap; make more runs, or allow more omission."
+                f"No failing run fills the gap; make more runs, {band}or {looser}."
             )
-        remedy = (
-            "Widen the band, or allow more omission."
-            if self.band
-            else "Allow more omission, or use a soft limit."
-        )
+        start = f"None of {len(table):,} runs passed."
+        outside = table["commission"][choice.reasons == OUTSIDE_BAND]
+        if len(outside):
+            return (
+                f"{start} The {len(outside):,} of low omission have a commission of "
+                f"{outside.min():.3f} to {outside.max():.3f}, and none is in the band. Move it."
+            )
+        if table[self.limited].isna().all():
+            return f"{start} None had a presence among its test records. Give some."
         return (
-            f"None of {len(table):,} runs passed. The least omission was "
-            f"{table[self.limited].min():.1%}, against a limit of {self.omission:.1%}. {remedy}"
+            f"{start} The least omission was {table[self.limited].min():.1%}, against a limit of "
+            f"{self.omission:.1%}. Allow more omission, or use a soft limit."
         )
 
     def check_settings(self, tested: bool) -> None:

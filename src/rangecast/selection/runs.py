@@ -79,18 +79,21 @@ def measure_runs(runs: Sequence[Run]) -> pd.DataFrame:
     """A row for each run, with its intrinsic measures and those of its test rows.
 
     The plain columns count undecided rows as absent. Those ending in `_decided` leave them out,
-    as the paper does.
+    as the paper does. Both classes weigh the same in a measure, as they do in GARP's sample, or
+    else kappa and the correct rate would follow the number of background points.
     """
     blank = np.full((2, 3), np.nan)
     matrices = np.array([blank if run.model is None else run.model.confusion_ for run in runs])
     (a, c_decided, c_undecided), (b, d_decided, d_undecided) = matrices.transpose(1, 2, 0)
     c, d = c_decided + c_undecided, d_decided + d_undecided
-    decided = {"c": c_decided, "d": d_decided} | confusion_measures(a, b, c_decided, d_decided)
+    weight = share(a + c, b + d)
+    decided = {"c": c_decided, "d": d_decided}
+    decided |= confusion_measures(a, b * weight, c_decided, d_decided * weight)
     test = np.array([run.test for run in runs]).T
     return pd.DataFrame(
         {
             "run": np.arange(1, len(runs) + 1),
-            **confusion_measures(a, b, c, d),
+            **confusion_measures(a, b * weight, c, d * weight),
             **{"a": a, "b": b, "c": c, "d": d},
             **{f"{name}_decided": values for name, values in decided.items()},
             "fold": [run.fold for run in runs],
