@@ -40,6 +40,21 @@ class Bioclim(Classifier):
     def __init__(self, *, categorical: Sequence[str | int] | None = None) -> None:
         self.categorical = categorical
 
+    def check_state(self) -> None:
+        """Raise ValueError if a loaded envelope does not match the predictors."""
+        categories = dict(enumerate(self.predictors_.categories))
+        amounts = all(
+            categories.get(j, ()) is None
+            and values.shape == (len(below) - 1,)
+            and (np.diff(values) > 0).all()
+            for j, values, below in self.percentiles_
+        )
+        if not amounts or not all(
+            categories.get(j) and scores.shape == (len(categories[j] or ()) + 1,)
+            for j, scores in self.category_scores_
+        ):
+            raise ValueError("The envelope does not match its predictors.")
+
     def count_parameters(self) -> float:
         """Two bounds on each predictor."""
         return 2.0 * self.n_features_in_

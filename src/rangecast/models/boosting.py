@@ -29,6 +29,7 @@ class _Boosting(Model):
     tree_complexity: int
     bag_fraction: float
     min_samples_leaf: int | None
+    random_splits: bool
     random_state: Any
 
     def check_state(self) -> None:
@@ -61,6 +62,7 @@ class _Boosting(Model):
             "min_data_per_group": self.min_samples_leaf_,
             "min_data_in_bin": 1,
             "max_bin": 127,
+            "extra_trees": bool(self.random_splits),
             "lambda_l2": _RIDGE,
             "seed": seed_from(self.random_state),
             "feature_pre_filter": False,
@@ -99,6 +101,7 @@ class _Boosting(Model):
         check_number("n_estimators", self.n_estimators, 1, MOST_TREES, whole=True)
         check_number("tree_complexity", self.tree_complexity, 1, 100, whole=True)
         check_number("bag_fraction", self.bag_fraction, 0.1, 1)
+        check_choice("random_splits", self.random_splits, (True, False))
         if self.learning_rate is not None:
             check_number("learning_rate", self.learning_rate, 0.000001, 1)
         if self.min_samples_leaf is not None:
@@ -121,6 +124,9 @@ class BRT(Classifier, _Boosting):
         The share of the rows that each tree is grown on.
     min_samples_leaf : int, optional
         The fewest rows in a leaf: by default 10, or a quarter of the rarer class if that is less.
+    random_splits : bool
+        Whether each predictor offers one random threshold at a split, which makes the response
+        smoother. Otherwise it offers its best one, as in R's gbm.
     balanced : bool, optional
         Whether both classes get the same total weight. By default they do against background.
     categorical : sequence of str or int, optional
@@ -142,6 +148,7 @@ class BRT(Classifier, _Boosting):
         tree_complexity: int = 5,
         bag_fraction: float = 0.5,
         min_samples_leaf: int | None = None,
+        random_splits: bool = True,
         balanced: bool | None = None,
         categorical: Sequence[str | int] | None = None,
         random_state: Any = None,
@@ -151,6 +158,7 @@ class BRT(Classifier, _Boosting):
         self.tree_complexity = tree_complexity
         self.bag_fraction = bag_fraction
         self.min_samples_leaf = min_samples_leaf
+        self.random_splits = random_splits
         self.balanced = balanced
         self.categorical = categorical
         self.random_state = random_state
@@ -193,6 +201,7 @@ class BRTRegressor(Regressor, _Boosting):
         tree_complexity: int = 5,
         bag_fraction: float = 0.5,
         min_samples_leaf: int | None = None,
+        random_splits: bool = True,
         categorical: Sequence[str | int] | None = None,
         random_state: Any = None,
     ) -> None:
@@ -202,6 +211,7 @@ class BRTRegressor(Regressor, _Boosting):
         self.tree_complexity = tree_complexity
         self.bag_fraction = bag_fraction
         self.min_samples_leaf = min_samples_leaf
+        self.random_splits = random_splits
         self.categorical = categorical
         self.random_state = random_state
 
