@@ -5,6 +5,7 @@ import pytest
 import rasterio
 
 from rangecast import InputError, read_sites
+from rangecast.data import open_rasters
 from rangecast.data.background import draw_cells
 from rangecast.data.grid import Grid, Window
 from rangecast.data.rasters import open_layers
@@ -116,3 +117,20 @@ def test_zeros_are_never_taken_for_presences(island):
         read_sites(records, layers=island.folder, categorical="biome")
     picked = read_sites(records, layers=island.folder, categorical="biome", where={"presence": 1})
     assert picked.response.sum() == 30
+
+
+def test_files_are_reused_between_windows_and_closed_after_the_last(tmp_path, write_raster):
+    values = np.random.default_rng(0).random((1024, 1024), dtype="float32")
+    for sign in (1, -1):
+        write_raster(tmp_path / "a.tif", sign * values, step=0.01)
+        layers = open_layers(tmp_path)
+        kept = []
+        for window in layers.windows():
+            rows, columns = (slice(*span) for span in window.ranges)
+            assert (
+                layers.valid_cells(window)[1][:, 0] == sign * values[rows, columns].ravel()
+            ).all()
+            kept.append([one for _, one, _ in open_rasters._idle if str(tmp_path) in one.name])
+        assert kept[0] == kept[1] != []
+        assert kept[-1] == []
+        assert kept[0][0].closed

@@ -1,3 +1,6 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +8,8 @@ from typer.testing import CliRunner
 
 import rangecast as rc
 from rangecast.cli.commands import app
-from rangecast.workflows.batch import folder_names
+from rangecast.data import background
+from rangecast.storage.names import file_names
 
 
 @pytest.fixture
@@ -113,7 +117,7 @@ def test_folder_names_are_safe_and_distinct():
         "..",
         "C:",
     ]
-    folders = folder_names(names)
+    folders = file_names(names)
     assert folders[0] == "Aus bus"
     assert len({folder.casefold() for folder in folders}) == len(names)
     for folder in folders:
@@ -148,3 +152,45 @@ def test_several_responses_are_several_species(survey, tmp_path):
     assert table["score"][0] == rc.assess(species["seen"], "glm", "bands:2").table().iloc[0, 0]
     with pytest.raises(rc.InputError, match="no model 'gml'"):
         rc.each_species(rc.assess, species, out=tmp_path / "typo", models="gml")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_species_of_a_batch_is_as_if_read_alone_and_no_row_is_lost(island, asked, seed):
+    rng = np.random.default_rng(seed)
+    table = island.records.sample(300, replace=True, random_state=seed).reset_index(drop=True)
+    table = table.assign(species=rng.choice(["A a", "B b", "C c", None], 300))
+    table["lon"] = table["lon"].mask(rng.random(300) < 0.1).mask(rng.random(300) < 0.1, 11)
+    species = rc.read_species(table, species="species", **asked, background=50)
+    rows = list(species.unclaimed()["row"])
+    for name, sites in species.items():
+        alone = rc.read_sites(table, **asked, background=50, where={"species": name})
+        assert sites.checksum() == alone.checksum()
+        rows += [*sites.rows[sites.rows > 0], *sites.dropped["row"]]
+    assert sorted(rows) == list(range(1, 301))
+
+
+@pytest.mark.parametrize(("area", "draws"), [(None, 1), ("mask", 1), ("100km", 12)])
+def test_threads_share_one_background_unless_it_depends_on_the_species(
+    island, asked, monkeypatch, area, draws
+):
+    calls, draw = [], background.draw_cells
+    monkeypatch.setattr(background, "draw_cells", lambda *given: calls.append(1) or draw(*given))
+    table = island.records.assign(species=[f"s{number}" for number in range(12)] * 5)
+    asked["area"] = island.folder / "biome.tif" if area == "mask" else area
+    species = rc.read_species(table, species="species", **asked)
+    with ThreadPoolExecutor(6) as threads:
+        together = list(threads.map(species.__getitem__, species))
+    assert len(calls) == draws
+    assert [one.checksum() for one in together] == [one.checksum() for one in species.values()]
+
+
+def test_a_species_does_not_carry_the_whole_table(island, asked):
+    def size(n_species):
+        table = island.records.sample(5 * n_species, replace=True, random_state=0)
+        names = pd.Categorical([f"s{number // 5}" for number in range(len(table))])
+        table = table.assign(species=names, note="seen by the river")
+        sites = rc.read_species(table, species="species", **asked, background=20)["s0"]
+        assert pickle.loads(pickle.dumps(sites)).checksum() == sites.checksum()
+        return len(pickle.dumps(sites))
+
+    assert size(5_000) < 1.1 * size(2)

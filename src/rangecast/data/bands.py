@@ -1,8 +1,10 @@
 """One layer: the numbers that a file or an array stores, and the values that they stand for."""
 
 import hashlib
+import operator
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Protocol, Self
 
 import numpy as np
@@ -11,10 +13,9 @@ from rasterio import Affine
 
 from rangecast.arrays import Array, Floats, Indices, Mask
 from rangecast.data.grid import NO_CELL, Grid, Window, window_shape
+from rangecast.data.no_data import HUGE
 
 WINDOW_CELLS = 512 * 512
-# No measurement is this large, while the fills 1e20, 9.97e36 and -3.4e38 all are.
-HUGE = 9.9e19
 
 Stored = tuple[Array, Mask]
 """The numbers in a window as they are stored, and which of them are data."""
@@ -172,12 +173,10 @@ class StoredLayer(Layer):
 
     def _is_data(self, numbers: Array) -> Mask:
         if numbers.dtype.kind == "f":
-            valid: Mask = np.abs(numbers) < HUGE
+            tests = [numbers < HUGE, numbers > -HUGE]
             fills: list[float] = [fill for fill in self.missing if abs(fill) < HUGE]
         else:
-            valid = np.ones(numbers.shape, dtype=bool)
-            fills = [int(fill) for fill in self.missing if fill.is_integer()]
+            tests, fills = [], [int(fill) for fill in self.missing if fill.is_integer()]
         # A Python number is compared in the array's type, so -9999.9 matches its float32.
-        for fill in fills:
-            valid &= numbers != fill
-        return valid
+        tests += [numbers != fill for fill in fills]
+        return reduce(operator.iand, tests) if tests else np.ones(numbers.shape, dtype=bool)

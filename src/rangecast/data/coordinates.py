@@ -8,19 +8,21 @@ from typing import Any
 import numpy as np
 
 from rangecast.arrays import Floats, Mask
-from rangecast.data.tables import Table, plain_name
+from rangecast.data.tables import Table, bare_name
 from rangecast.errors import InputError, listed
 
 WGS84 = "EPSG:4326"
 _EQUATOR_RADIUS, _MEAN_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6_371_008.8, 6.69437999014e-3
 _METRES = {"m": 1.0, "km": 1000.0, "mi": 1609.344}
 
-_LONGITUDES = ("longitude", "lon", "long", "lng", "decimallongitude", "ddlong", "longdec", "xwgs84")
-_LATITUDES = ("latitude", "lat", "decimallatitude", "ddlat", "latdec", "ywgs84")
+# Matched to bare names. A heading of degrees west or south is left out: its sign is in doubt.
+_BEFORE, _AFTER = "(decimal|dec|dd|gps|location)?", "(dd|dec|decimal|decimaldegrees|wgs84)?"
+_LONGITUDE = rf"{_BEFORE}(longitude?|long?|lng){_AFTER}e?|xwgs84"
+_LATITUDE = rf"{_BEFORE}(latitude?|lat){_AFTER}n?|ywgs84"
 _PAIRS = (
-    (_LONGITUDES, _LATITUDES),
-    (("x", "xcoord", "pointx"), ("y", "ycoord", "pointy")),
-    (("easting",), ("northing",)),
+    (_LONGITUDE, _LATITUDE),
+    ("x|xcoord(inate)?|pointx|coordsx1", "y|ycoord(inate)?|pointy|coordsx2"),
+    ("(utm)?easting|utm[ex]", "(utm)?northing|utm[ny]"),
 )
 
 
@@ -36,15 +38,7 @@ def coordinate_columns(
         return table.column(x, "the x coordinate").name, table.column(y, "the y coordinate").name
     if x is not None or y is not None:
         raise InputError("Only one coordinate column is named. Give both --x and --y.")
-    names = [name for name in table.names if name not in responses]
-    pairs = [
-        (east, north)
-        for easts, norths in _PAIRS
-        for east in names
-        if plain_name(east) in easts
-        for north in names
-        if plain_name(north) in norths
-    ]
+    pairs = _usual_pairs([name for name in table.names if name not in responses])
     # A predictor called Lat may be standardised, so it is a coordinate only for want of another.
     pairs = [pair for pair in pairs if not set(pair) & set(predictors)] or pairs
     if len(pairs) > 1:
@@ -53,6 +47,42 @@ def coordinate_columns(
             f"{listed(' and '.join(pair) for pair in pairs)}. Choose with --x and --y."
         )
     return pairs[0] if pairs else None
+
+
+def has_only_degrees(names: Collection[str]) -> bool:
+    """Whether the only usual coordinates among some columns are headed longitude and latitude."""
+    pairs = _usual_pairs(names)
+    return bool(pairs) and all(_is_headed(east, _LONGITUDE) for east, _ in pairs)
+
+
+def _usual_pairs(names: Collection[str]) -> list[tuple[str, str]]:
+    return [
+        (east, north)
+        for easts, norths in _PAIRS
+        for east in names
+        if _is_headed(east, easts)
+        for north in names
+        if _is_headed(north, norths)
+    ]
+
+
+def _is_headed(name: str, pattern: str) -> bool:
+    unitless = re.sub(r"(?i)[(\[](m|deg|degrees)[)\]]", "", name)
+    return bool(re.fullmatch(pattern, bare_name(unitless)))
+
+
+@lru_cache(maxsize=32)
+def crs_name(crs: str) -> str:
+    """A coordinate system in a few words: its code or, for want of one, its name."""
+    if len(crs) <= 60:
+        return crs
+    import pyproj
+
+    system = pyproj.CRS(crs)
+    if system.name.lower() not in ("unknown", "unnamed", "undefined"):
+        return str(system.name)
+    kind = system.coordinate_operation.method_name if system.coordinate_operation else "degrees"
+    return f"{kind} on {system.datum.name}" if system.datum else str(kind)
 
 
 def stated_crs(crs: object) -> str:
@@ -71,9 +101,9 @@ def implied_crs(
     columns: tuple[str, str], coordinates: Floats, otherwise: str | None = None
 ) -> str | None:
     """Degrees if the header says so or nearly all values fit the globe."""
-    known = np.isfinite(coordinates).all(axis=1)
+    known = np.isfinite(coordinates[:, 0]) & np.isfinite(coordinates[:, 1])
     fitting = on_globe(coordinates).sum() >= 0.95 * known.sum()
-    return WGS84 if plain_name(columns[0]) in _LONGITUDES or fitting else otherwise
+    return WGS84 if _is_headed(columns[0], _LONGITUDE) or fitting else otherwise
 
 
 def reprojected(coordinates: Floats, source: str | None, target: str | None) -> Floats:

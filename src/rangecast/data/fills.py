@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from rangecast.arrays import Array
-from rangecast.data.bands import HUGE, StoredLayer
+from rangecast.data.bands import StoredLayer
+from rangecast.data.no_data import FILLS, HUGE, USUAL_FILLS, fills_among
 
 _PATCHES, _PATCH_CELLS = 64, 256 * 256
-_USUAL_FILLS = (-9999, -32768)
-_FILLS = (*_USUAL_FILLS, -999, -9999.9, -32767, -99999, -999999, -(2**31), 1 - 2**31)
 _TYPE_FILLS = {"int16": 32767, "uint16": 65535, "int32": 2**31 - 1, "uint32": 2**32 - 1}
 
 
@@ -32,24 +31,19 @@ def with_untagged_fills(layer: StoredLayer) -> StoredLayer:
     numbers = np.concatenate([numbers[valid] for numbers, valid in patches])
     if not len(numbers):
         return layer
-    low, high = float(numbers.min()), float(numbers.max())
-    fills = [*_FILLS, *filter(None, [_TYPE_FILLS.get(numbers.dtype.name)])]
-    seen = [fill for fill in fills if low - 0.01 <= fill <= high and (numbers == fill).any()]
-    others = numbers
+    seen = fills_among(numbers, (*FILLS, *filter(None, [_TYPE_FILLS.get(numbers.dtype.name)])))
+    found = [fill for fill, apart in seen.items() if apart]
     for fill in seen:
-        others = others[others != fill]
-    found = []
-    for fill in seen:
-        if _stands_apart(fill, int((numbers == fill).sum()), others):
-            found.append(fill)
+        if fill in found:
             layer = layer.noting(f"the untagged {fill} is taken as no data")
-        elif fill in _USUAL_FILLS:
+        elif fill in USUAL_FILLS:
             layer = layer.noting(_kept(fill))
-    if numbers.dtype == np.uint8 and high == 255 and not layer.missing:
+    others = numbers[~np.isin(numbers, np.array(list(seen), numbers.dtype))] if seen else numbers
+    if numbers.dtype == np.uint8 and numbers.max() == 255 and not layer.missing:
         layer = layer.noting(_kept(255))
     if not complete and len(others):
         # The patches may have missed them.
-        unseen = [fill for fill in _USUAL_FILLS if fill not in (*seen, *layer.missing)]
+        unseen = [fill for fill in USUAL_FILLS if fill not in (*seen, *layer.missing)]
         unseen = [fill for fill in unseen if others.min() > fill / 4 and numbers.dtype.kind != "u"]
         if unseen and not layer.missing and not found:
             named = " or ".join(map(str, unseen))
@@ -60,13 +54,6 @@ def with_untagged_fills(layer: StoredLayer) -> StoredLayer:
 
 def _has_huge(patch: tuple[Array, Array]) -> bool:
     return patch[0].dtype.kind == "f" and bool((np.abs(patch[0]) >= HUGE).any())
-
-
-def _stands_apart(fill: float, count: int, others: Array) -> bool:
-    """Whether it is well beyond all other numbers, or far commoner than all those near it."""
-    shares = others / np.float64(fill)
-    near = int((np.abs(shares - 1) < 0.1).sum())
-    return not (shares > 0.9).any() or count > 10 + near
 
 
 def _kept(fill: float) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rangecast.arrays import Array, Floats, Indices
-from rangecast.data.coordinates import WGS84, is_geographic, reprojected, stated_crs
+from rangecast.data.coordinates import WGS84, crs_name, is_geographic, reprojected, stated_crs
 
 NO_CELL = -1
 # A point this near an edge, in cells, is on it: 0.15 / 0.05 is just under 3 in floating point.
@@ -45,7 +45,7 @@ class Grid:
         step, corner = self.transform.a, (self.transform.c, self.transform.f)
         return (
             f"{self.height:,} x {self.width:,} cells of {step:.8g} from the corner "
-            f"({corner[0]:.8g}, {corner[1]:.8g}), {(self.crs or 'no CRS')[:40]}"
+            f"({corner[0]:.8g}, {corner[1]:.8g}), {crs_name(self.crs or 'no CRS')}"
         )
 
     @cached_property

@@ -9,6 +9,7 @@ import pandas as pd
 
 from rangecast.arrays import Array, Floats, Indices, Mask
 from rangecast.data.bands import WINDOW_CELLS, Layer, StoredLayer
+from rangecast.data.doubts import FEW_CODES
 from rangecast.data.grid import Grid, Window, window_shape
 from rangecast.data.tables import find_name, matching_names
 from rangecast.data.values import label_text
@@ -16,8 +17,6 @@ from rangecast.errors import listed
 
 if TYPE_CHECKING:
     from rangecast.data.study_area import StudyArea
-
-FEW_CODES = 20
 
 
 @dataclass(frozen=True)
@@ -158,7 +157,7 @@ class Layers:
 
     def sample(self, cells: Indices) -> Floats:
         """A row of values for each cell, in the study area or not. Reads only around them."""
-        return np.column_stack([layer.sample(cells) for layer in self.members])
+        return np.array([layer.sample(cells) for layer in self.members]).T
 
     def table(self, values: Floats, categorical: Collection[str]) -> pd.DataFrame:
         """Rows of values as predictors, with the codes of categorical layers as categories."""

@@ -1,13 +1,9 @@
 """Layers from the files that GDAL reads."""
 
-import os
 import re
-import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +13,10 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from rangecast.arrays import Array, Mask
-from rangecast.data.bands import StoredLayer
+from rangecast.data.bands import WINDOW_CELLS, StoredLayer
 from rangecast.data.grid import Grid, Window, map_crs
 from rangecast.data.local_files import files_checksum, local_path, source_files
+from rangecast.data.open_rasters import borrowed, shared
 from rangecast.data.values import natural_order
 from rangecast.errors import InputError, listed
 
@@ -27,7 +24,6 @@ _SUFFIXES = (
     ".tif", ".tiff", ".asc", ".bil", ".grd", ".nc", ".vrt", ".img", ".bip", ".bsq", ".flt",
     ".nc4", ".rst", ".sdat", ".jp2", ".envi", ".grib", ".grb", ".grib2", ".grb2",
 )  # fmt: skip
-_BLOCK_CACHE_BYTES = 128 * 2**20
 _NORTHING = r"(lat|latitude|y)#.*|.*#units=degrees?_?n(orth)?|.*#axis=y"
 
 
@@ -45,6 +41,7 @@ class FileBand:
     driver: str
     alone: bool
     masked: bool
+    shape: tuple[int, int]
     block: tuple[int, int]
     written: Mask | None
 
@@ -57,7 +54,7 @@ class FileBand:
 
     def read(self, window: Window) -> tuple[Array, Mask | None]:
         try:
-            with self._opened() as raster:
+            with self._opened(window) as raster:
                 numbers = raster.read(self.index, window=window.ranges)
                 if not self.masked:
                     return numbers, None
@@ -77,30 +74,13 @@ class FileBand:
         part = self.address.replace(str(self.path), "")
         return f"{files_checksum(dict.fromkeys(files))} {part} {self.index}"
 
-    @contextmanager
-    def _opened(self) -> Iterator[Any]:
+    def _opened(self, window: Window) -> AbstractContextManager[Any]:
         if self.driver == "GTiff" and self.alone:
-            # Opening is cheap, and closing frees the blocks.
-            with rasterio.open(self.address, driver=self.driver) as raster:
-                yield raster
-            return
+            last = (window.row + window.height, window.column + window.width) == self.shape
+            cells = window.height * window.width
+            return borrowed(self.path, cells, more=not last and 2 * cells > WINDOW_CELLS)
         # Text is scanned once for all threads; compressed blocks are decoded side by side.
-        thread = threading.get_ident() if self.driver in ("GTiff", "VRT") else None
-        state = self.path.stat()
-        raster, lock = _kept_open(
-            self.address, (os.getpid(), thread, state.st_size, state.st_mtime_ns)
-        )
-        with lock:
-            yield raster
-
-
-@lru_cache(maxsize=128)
-def _kept_open(address: str, _owner_and_version: object) -> tuple[Any, threading.Lock]:
-    """A file that is slow to open, or whose bands share their blocks."""
-    # GDAL would otherwise keep the blocks of open files until they fill 5% of the machine.
-    if "GDAL_CACHEMAX" not in os.environ:
-        rasterio.env.set_gdal_config("GDAL_CACHEMAX", _BLOCK_CACHE_BYTES)
-    return rasterio.open(address), threading.Lock()
+        return shared(self.address, self.path, by_thread=self.driver in ("GTiff", "VRT"))
 
 
 def file_layers(path: Path) -> list[StoredLayer]:
@@ -171,7 +151,7 @@ def _bands(raster: Any, path: Path, address: str, stem: str) -> list[StoredLayer
         missing = () if nodata[i] is None else (float(nodata[i]),)
         band = FileBand(
             str(path), path.absolute(), address, i + 1, raster.driver, raster.count == 1,
-            MaskFlags.per_dataset in flags[i], blocks[i],
+            MaskFlags.per_dataset in flags[i], raster.shape, blocks[i],
             # Without a no-data value, a block that was never written holds zeros.
             _written_blocks(raster, i + 1) if raster.driver == "GTiff" and missing else None,
         )  # fmt: skip

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from rangecast.data.alignment import as_stored, on_grid
 from rangecast.data.bands import Layer, StoredLayer
-from rangecast.data.coordinates import WGS84, stated_crs
+from rangecast.data.coordinates import WGS84, crs_name, stated_crs
 from rangecast.data.fills import with_untagged_fills
 from rangecast.data.grid import Grid
 from rangecast.data.layers import Layers
@@ -162,7 +162,7 @@ def _with_crs(layer: StoredLayer, crs: object, stated: Sequence[Grid]) -> Stored
             "coordinate system."
         )
     notes = tuple(note for note in layer.notes if not note.startswith("no CRS"))
-    note = f"no CRS is stated; taken as {taken[:40]}, {why}"
+    note = f"no CRS is stated; taken as {crs_name(taken)}, {why}"
     return replace(layer, grid=grid, notes=(*notes, note))
 
 

@@ -1,19 +1,20 @@
 """The one way from records and layers to `Sites`."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from rangecast.data.companions import read_test_sites
 from rangecast.data.formats import Source
-from rangecast.data.records import require_presences, with_response
 from rangecast.data.request import Names, Request
 from rangecast.data.sites import Sites
-from rangecast.data.species import Species, read_like
+from rangecast.data.species import Species
 from rangecast.errors import InputError
 from rangecast.settings import DEFAULT_SEED
 
 if TYPE_CHECKING:
     from rangecast.data.rasters import LayerSource
+
+__all__ = ["read_sites", "read_species", "read_test_sites"]
 
 
 def read_sites(
@@ -47,6 +48,7 @@ def read_sites(
     bias: "LayerSource | None" = None,
     keep_columns: Names = None,
     seed: int = DEFAULT_SEED,
+    for_folds: bool = False,
 ) -> Sites:
     """Read the records of one species. Each row that cannot be used is listed with its reason.
 
@@ -106,6 +108,9 @@ def read_sites(
         Further columns to read from a GBIF download, for designs such as `group:stateProvince`.
     seed : int
         Fixes the draw of the background.
+    for_folds : bool
+        The sites are only to be split into folds, so they need no predictors, and presences need
+        no background.
 
     Examples
     --------
@@ -127,23 +132,3 @@ def read_species(records: Source, *, species: str | None = None, **options: Any)
     if species is None and options.get("response") is None:
         raise InputError("Name the column of species, or several columns as the response.")
     return Species(Request(records, species=species, **options))
-
-
-def read_test_sites(records: Source, like: Sites, response: str | None = None) -> Sites:
-    """Read independent records in the same way as the sites `like`."""
-    if like.request is None:
-        raise InputError("These sites were not read from a table. Give the test records as Sites.")
-    response = response or (str(like.request.response) if like.request.response else None)
-    request = replace(like.request, response=response, group=None)
-    if request.species is not None:
-        request = replace(
-            request, where={**(request.where or {}), request.species: like.understood["Species"]}
-        )
-    sites = read_like(records, like, request, "test")
-    if response is None:
-        require_presences(sites, like.family)
-    else:
-        sites = with_response(sites, response, like.family)
-    if not len(sites):
-        raise InputError(f"No test record can be used: {sites.summary()['Test rows']}.")
-    return sites

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from rangecast.arrays import Floats, Mask
+from rangecast.data.doubts import doubting
+from rangecast.data.no_data import lacking_data
 from rangecast.data.placing import place_rows
 from rangecast.data.request import Request, split_names
 from rangecast.data.sites import FAMILIES, Sites, dropped_rows, same_source
-from rangecast.data.tables import Table, matching_names, plain_name
+from rangecast.data.tables import Table, matching_names
 from rangecast.data.values import Column, label_text
 from rangecast.errors import InputError, listed
 from rangecast.settings import check_choice
@@ -19,13 +21,8 @@ from rangecast.settings import check_choice
 if TYPE_CHECKING:
     from rangecast.data.layers import Layers
 
-NO_DATA = -9999
 _BOUND = re.compile(r"([<>]=?) ?([+-]?\d+\.?\d*)")
 _COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
-_OUTCOME_NAMES = (
-    *("presence", "present", "pres", "pa", "presenceabsence", "occ", "occurrence", "occupied"),
-    *("occurrencestatus", "detected", "abundance", "count", "individualcount", "n", "density"),
-)
 
 
 def sites_of(table: Table, request: Request, layers: "Layers | None", source: str) -> Sites:
@@ -53,7 +50,8 @@ def sites_of(table: Table, request: Request, layers: "Layers | None", source: st
         name: predictor_values(column, name in coded or column.holds_words(), request.nodata)
         for name, column in columns.items()
     }
-    placed = place_rows(table, request, layers, responses, [c.name for c in columns.values()])
+    taken = [match for name in names for match in matching_names(name, table.names)]
+    placed = place_rows(table, request, layers, responses, taken)
     understood = {
         source.capitalize(): table.origin,
         "Response": "none: every row is a presence",
@@ -76,8 +74,8 @@ def sites_of(table: Table, request: Request, layers: "Layers | None", source: st
         weights = _weights(table.column(request.weights, "the weights"))
         understood["Weights"] = request.weights
         faults |= {"missing weight": ~np.isfinite(weights), "zero weight": weights == 0}
-    return Sites(
-        pd.DataFrame({name: values[name] for name in names}, copy=False),
+    sites = Sites(
+        pd.DataFrame({name: values[name] for name in names}, range(len(table.rows)), copy=False),
         np.ones(len(table.rows)),
         "binomial",
         table.rows,
@@ -90,7 +88,8 @@ def sites_of(table: Table, request: Request, layers: "Layers | None", source: st
         layers=layers,
         dropped=pd.concat(dropped).sort_values("row", ignore_index=True),
         understood=understood,
-    ).drop_all(faults)
+    )
+    return doubting(sites, *placed.doubts).drop_all(faults)
 
 
 def with_response(sites: Sites, name: str, family: str | None) -> Sites:
@@ -103,22 +102,11 @@ def with_response(sites: Sites, name: str, family: str | None) -> Sites:
     return sites.drop(~np.isfinite(outcomes), f"missing {column.name}")
 
 
-def require_presences(sites: Sites, family: str | None) -> None:
-    """Refuse to take rows as presences when a column says that some are not."""
-    if family not in (None, "binomial"):
-        raise InputError(f"The family {family} needs observed values. Give --response.")
-    for name in sites.columns.columns:
-        if plain_name(name) in _OUTCOME_NAMES and not matching_names(
-            name, sites.predictors.columns
-        ):
-            column = sites.column(name, "absences")
-            if (zeros := column.means_absent()).any():
-                column.refuse(
-                    zeros,
-                    "but without --response every row counts as a presence",
-                    f"Give --response {name}, or pick the presences with --where, such as "
-                    f"--where '{name}=1' or --where '{name}>0'.",
-                )
+def species_counts(species: Column, response: Column | None) -> pd.Series:
+    """The rows of each species. Absences are not counted, since they may be labelled otherwise."""
+    labels = species.labels()
+    counts = (labels if response is None else labels[~response.means_absent()]).value_counts()
+    return counts[counts > 0]
 
 
 def rows_where(column: Column, value: Any) -> tuple[Mask, str]:
@@ -160,17 +148,19 @@ def _unfit_rows(table: Table, surveys: bool) -> dict[str, Any]:
 def predictor_values(column: Column, categorical: bool, nodata: float | None = None) -> Any:
     """A predictor's categories or numbers, with gaps where it has no data."""
     if categorical:
-        return column.categories()
+        labels = column.categories()
+        codes = np.asarray(pd.to_numeric(labels.categories, errors="coerce"), dtype=np.float64)
+        gaps = lacking_data(codes, nodata) & ~np.isnan(codes)
+        return labels.remove_categories(labels.categories[gaps]) if gaps.any() else labels
     numbers = column.numbers("Correct it, or declare the column --categorical.")
-    known = np.isfinite(numbers) & (numbers != NO_DATA) & (numbers != nodata)
-    return np.where(known, numbers, np.nan)
+    return np.where(lacking_data(numbers, nodata), np.nan, numbers)
 
 
 def _family(column: Column, outcomes: Floats, family: str | None) -> str:
     known = np.isfinite(outcomes)
     if family is not None:
         check_choice("family", family, FAMILIES)
-    if (unrecorded := outcomes == NO_DATA).any():
+    if (unrecorded := known & lacking_data(outcomes)).any():
         column.refuse(unrecorded, "which stands for no data", "Leave such cells empty.")
     if family in (None, "binomial") and (other := known & ~np.isin(outcomes, (0, 1))).any():
         column.refuse(

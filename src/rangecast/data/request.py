@@ -1,9 +1,11 @@
 """What the user asked to be read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
+
+import pandas as pd
 
 from rangecast.data.tables import matching_names
 from rangecast.settings import DEFAULT_SEED
@@ -46,6 +48,7 @@ class Request:
     bias: Any = None
     keep_columns: Names = None
     seed: int = DEFAULT_SEED
+    for_folds: bool = False
 
     @property
     def target_group(self) -> bool:
@@ -56,6 +59,15 @@ class Request:
     def draws_background(self) -> bool:
         """Whether any background is cells drawn from the layers."""
         return self.background is None or isinstance(self.background, Real)
+
+    def without_tables(self) -> "Request":
+        """This request with words for its DataFrames, which each species' sites would carry."""
+        words: dict[str, Any] = {
+            name: f"a table of {len(table):,} rows"
+            for name in ("records", "background")
+            if isinstance(table := getattr(self, name), pd.DataFrame)
+        }
+        return replace(self, **words)
 
     def columns(self) -> list[str]:
         """Every name that may be a column, for formats that read only the columns needed."""

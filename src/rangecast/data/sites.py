@@ -23,13 +23,22 @@ FAMILIES = ("binomial", "gaussian", "poisson")
 
 def dropped_rows(rows: Any = (), reasons: Any = (), sources: Any = ()) -> pd.DataFrame:
     """A table of the input rows that are not used, and why."""
-    table = pd.DataFrame({"row": np.asarray(rows, dtype=np.int64)})
-    return table.assign(reason=reasons, source=sources).astype({"reason": "str", "source": "str"})
+    numbers = np.asarray(rows, dtype=np.int64)
+
+    def texts(given: Any) -> Any:
+        if not isinstance(given, str):
+            return pd.array(given, dtype="str")
+        return pd.array([given], dtype="str").take(np.zeros(len(numbers), dtype=np.intp))
+
+    columns = {"row": numbers, "reason": texts(reasons), "source": texts(sources)}
+    return pd.DataFrame(columns, copy=False)
 
 
 def same_source(source: str, count: int) -> Array:
     """The `sources` of sites that all come from one input."""
-    return np.full(count, source, dtype=object)
+    sources = np.empty(count, dtype=object)
+    sources.fill(source)  # Unlike np.full, this repeats one string instead of making many.
+    return sources
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -124,18 +133,21 @@ class Sites:
 
     def drop_all(self, faults: Mapping[str, Mask]) -> "Sites":
         """These sites without those that any fault marks. The first that does is the reason."""
-        reasons = np.full(len(self), -1)
+        reasons = np.full(len(self), -1, dtype=np.int32)
         for number, faulty in reversed(list(enumerate(faults.values()))):
-            reasons[faulty] = number
+            np.copyto(reasons, number, where=np.asarray(faulty, dtype=bool))
         if (reasons < 0).all():
             return self
         read = np.flatnonzero((reasons >= 0) & (self.rows > 0))
-        texts = pd.array(list(faults), dtype="str").take(reasons[read])
-        dropped = pd.concat(
-            [self.dropped, dropped_rows(self.rows[read], texts, self.sources[read])]
-        )
-        order = np.lexsort((dropped["row"], pd.factorize(dropped["source"])[0]))
-        return replace(self.take(reasons < 0), dropped=dropped.iloc[order].reset_index(drop=True))
+        texts, sources = pd.array(list(faults), dtype="str").take(reasons[read]), self.sources[read]
+        alike = len(read) and (sources == sources[0]).all()
+        added = dropped_rows(self.rows[read], texts, sources[0] if alike else sources)
+        dropped = pd.concat([self.dropped, added], ignore_index=True)
+        if len(self.dropped) or not alike or (np.diff(self.rows[read]) < 0).any():
+            inputs = dropped["source"].factorize()[0]
+            order = np.argsort(inputs << 40 | dropped["row"].to_numpy(), kind="stable")
+            dropped = dropped.take(order).reset_index(drop=True)
+        return replace(self.take(np.flatnonzero(reasons < 0)), dropped=dropped)
 
     def join(self, other: "Sites") -> "Sites":
         """These sites followed by others with the same predictors."""
@@ -165,7 +177,10 @@ class Sites:
             )
         sources = same_source("test", len(test))
         test = replace(test, sources=sources, dropped=test.dropped.assign(source="test"))
-        return replace(self.join(test), test_request=test.request)
+        understood = dict(self.understood)
+        if doubts := test.understood.get("Check"):
+            understood["Check test"] = doubts
+        return replace(self.join(test), test_request=test.request, understood=understood)
 
     def _fingerprints(self, like: "Sites") -> pd.Series:
         parts = [self.predictors[list(like.predictors)], pd.Series(self.response)]
@@ -187,15 +202,20 @@ class Sites:
     def summary(self) -> dict[str, str]:
         """What was understood, with the rows read, used and dropped by reason."""
         lines = dict(self.understood)
-        lines["Predictors"] = ", ".join(
-            f"{name} ({column.nunique()} categories)" if column.dtype == "category" else name
-            for name, column in self.predictors.items()
+        lines["Predictors"] = (
+            ", ".join(
+                f"{name} ({column.nunique()} categories)" if column.dtype == "category" else name
+                for name, column in self.predictors.items()
+            )
+            or "none"
         )
         if self.family == "binomial":
             response = self.response[self.sources != "test"]
             present = int(response.sum())
             zeros = "background points" if self.background else "absences"
-            lines["Sites"] = f"{present:,} presences, {len(response) - present:,} {zeros}"
+            lines["Sites"] = f"{present:,} presences" + (
+                f", {len(response) - present:,} {zeros}" if present < len(response) else ""
+            )
         for source, title in (
             ("records", "Rows"),
             ("background", "Background rows"),
@@ -215,7 +235,7 @@ class Sites:
         digest = hashlib.sha256(repr((list(self.predictors), self.family, self.crs)).encode())
         parts = [getattr(self, name) for name in _BY_SITE if name != "columns"]
         for part in (*parts, *(self.column(name, "a design").labels() for name in columns)):
-            if part is not None:
+            if part is not None and np.size(part):
                 hashes = pd.util.hash_pandas_object(pd.DataFrame(part), index=False)
                 digest.update(hashes.to_numpy().tobytes())
         return digest.hexdigest()
@@ -228,7 +248,7 @@ _BY_SITE = (
 
 def _take(part: Any, which: Indices | Mask) -> Any:
     if isinstance(part, pd.DataFrame):
-        return part.iloc[which].reset_index(drop=True) if part.shape[1] else part
+        return part.iloc[which].reset_index(drop=True) if len(part) else part
     return None if part is None else part[which]
 
 
@@ -246,6 +266,10 @@ def _join(first: Sites, second: Sites, name: str) -> Any:
         )
     top = top.loc[:, ~top.columns.duplicated()]
     bottom = pd.DataFrame() if bottom is None else bottom.loc[:, ~bottom.columns.duplicated()]
-    both = pd.concat([top, bottom.reindex(range(len(second)), columns=top.columns)])
-    categorical = dict.fromkeys(top.select_dtypes("category").columns, "category")
-    return both.reset_index(drop=True).astype(categorical)
+    # Blanks of each column's own type, or the whole column would become Python objects.
+    blanks = top.iloc[:0].reindex(range(len(second)))
+    for shared in top.columns.intersection(bottom.columns):
+        blanks[shared] = bottom[shared].array
+    both = pd.concat([top, blanks], ignore_index=True)
+    lost = [name for name in top.select_dtypes("category") if both[name].dtype != "category"]
+    return both.astype(dict.fromkeys(lost, "category")) if lost else both

@@ -1,32 +1,39 @@
 """The species of one table, which is read once and placed on the layers once."""
 
+import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from shlex import quote
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from rangecast.arrays import Indices
-from rangecast.data import availability
+from rangecast.arrays import Floats, Indices
+from rangecast.data import availability, doubts
 from rangecast.data.cleaning import cleaned, screened
-from rangecast.data.coordinates import reprojected, stated_crs
-from rangecast.data.formats import Source, read_table
-from rangecast.data.records import require_presences, rows_where, sites_of, with_response
+from rangecast.data.companions import read_background
+from rangecast.data.coordinates import stated_crs
+from rangecast.data.formats import read_table
+from rangecast.data.records import rows_where, sites_of, species_counts, with_response
 from rangecast.data.request import Request, split_names
 from rangecast.data.sites import Sites
-from rangecast.data.tables import Table, find_name, matching_names
+from rangecast.data.tables import Table, find_name, in_one_piece, matching_names
 from rangecast.errors import InputError, listed
 
 if TYPE_CHECKING:
     from rangecast.data.layers import Layers
 
 MOST_CATEGORIES = 1000
+# So that threads which ask for species at once do not each draw what those share.
+_sharing = threading.RLock()
 
 
 class Species(Mapping[str, Sites]):
     """The sites of each species by name, made when they are asked for. `read_species` makes one.
+
+    Asking for one costs in proportion to its own rows and background, and threads may do it.
 
     Attributes
     ----------
@@ -36,7 +43,8 @@ class Species(Mapping[str, Sites]):
 
     def __init__(self, request: Request) -> None:
         request = replace(request, crs=None if request.crs is None else stated_crs(request.crs))
-        self._table = table = read_table(request.records, request.columns(), request.sheet)
+        table = read_table(request.records, request.columns(), request.sheet)
+        self._origin = table.origin
         self._responses = split_names(request.response, table.names)
         self._check(request)
         self.request, layers = _with_predictors(request, table)
@@ -51,11 +59,21 @@ class Species(Mapping[str, Sites]):
         now = {
             name: value for name, value in (request.where or {}).items() if name not in self._later
         }
-        self.everyone = sites_of(table, replace(self.request, where=now), layers, "records")
-        self._picked = self.everyone
+        everyone = sites_of(table, replace(self.request, where=now), layers, "records")
+        self.everyone = self._picked = doubts.doubting(
+            everyone,
+            "" if self._responses else doubts.unused_outcomes(table, self.request),
+            doubts.undeclared_codes(everyone, self.request),
+        )
         for name, value in self._later.items():
             picked, reason = rows_where(self._picked.column(name, "--where"), value)
             self._picked = self._picked.drop(~picked, reason)
+        self._rows_of: dict[str, Indices] = {}
+        if request.species is not None:
+            self._rows_of = _rows_by_species(table, str(self._column), request)
+            columns, dropped = map(in_one_piece, (self._picked.columns, self._picked.dropped))
+            self._picked = replace(self._picked, columns=columns, dropped=dropped)
+        self._names = dict.fromkeys(self._responses if request.species is None else self._rows_of)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -63,15 +81,22 @@ class Species(Mapping[str, Sites]):
     def __len__(self) -> int:
         return len(self._names)
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
     def __getitem__(self, name: str) -> Sites:
         if name not in self._names:
             raise KeyError(name)
         if self.request.species is None:
             return self._finish(self._picked, name)
         own, dropped = self._rows_of[name], self._picked.dropped
-        sites = self._picked.take(np.flatnonzero(np.isin(self._picked.rows, own)))
-        sites = replace(sites, dropped=dropped[dropped["row"].isin(own)].reset_index(drop=True))
-        sites = replace(sites, understood={**sites.understood, "Species": name})
+        sites = self._picked.take(_positions(own, self._picked.rows))
+        dropped = dropped.take(_positions(own, dropped["row"].to_numpy())).reset_index(drop=True)
+        columns = sites.columns.copy(deep=False)
+        for at in np.flatnonzero(columns.dtypes == "category"):
+            columns.isetitem(at, columns.iloc[:, at].cat.remove_unused_categories())
+        understood = {**sites.understood, "Species": name}
+        sites = replace(sites, columns=columns, dropped=dropped, understood=understood)
         return self._finish(sites, self._responses[0] if self._responses else None)
 
     @property
@@ -84,21 +109,24 @@ class Species(Mapping[str, Sites]):
         if self.several:
             raise InputError("Several responses are several species. Read them with read_species.")
         response, sites = next(iter(self._responses), None), self._picked
-        used = replace(self.request, keep_columns=None).columns()
-        if self._column and not matching_names(self._column, used):
-            labels = sites.column(self._column, "the species").labels()
-            absent = sites.column(response, "the response").means_absent() if response else False
-            counts = labels[~np.broadcast_to(absent, len(labels))].value_counts()
-            if len(names := counts.index[counts > 0]) > 1:
-                raise InputError(
-                    f"{self._table.origin} holds {len(names):,} species in {self._column!r}: "
-                    f"{listed(names, 5)}. Run each with --species {self._column}, or pick one with "
-                    f"--where '{self._column}={counts.idxmax()}'."
-                )
-            if len(names):
-                sites = replace(sites, understood={**sites.understood, "Species": names[0]})
-                # A record that was identified only to its genus may be of another species.
-                sites = sites if response else sites.drop(labels.isna(), f"missing {self._column}")
+        if self._column is None:
+            return self._finish(sites, response)
+        asked = matching_names(self._column, replace(self.request, keep_columns=None).columns())
+        column = sites.column(self._column, "the species")
+        counts = species_counts(
+            column, sites.column(response, "the response") if response else None
+        )
+        if len(counts) > 1 and not asked:
+            raise InputError(
+                f"{self._origin} holds {len(counts):,} species in {self._column!r}: "
+                f"{listed(counts.index, 5)}. Run each with --species {quote(self._column)}, or "
+                f"pick one with --where '{self._column}={counts.idxmax()}'."
+            )
+        if len(counts) == 1:
+            sites = replace(sites, understood={**sites.understood, "Species": counts.index[0]})
+            # A record that was identified only to its genus may be of another species.
+            if not response and not asked and counts.iloc[0] < len(sites):
+                sites = sites.drop(column.labels().isna(), f"missing {self._column}")
         return self._finish(sites, response)
 
     def unclaimed(self) -> pd.DataFrame:
@@ -113,22 +141,7 @@ class Species(Mapping[str, Sites]):
 
     def described(self) -> Sites:
         """All usable rows with the request that read them, which tell one batch from another."""
-        return replace(self.everyone, request=self.request)
-
-    @cached_property
-    def _rows_of(self) -> dict[str, Indices]:
-        """The input rows of each species that --where leaves, usable or not."""
-        table = self._table
-        labels = table.column(str(self._column), "the species").labels()
-        wanted = np.ones(len(labels), dtype=bool)
-        for name, value in (self.request.where or {}).items():
-            wanted &= rows_where(table.column(name, "--where"), value)[0]
-        members = table.cells.groupby(labels, observed=True).indices
-        return {name: table.rows[rows] for name, rows in members.items() if wanted[rows].any()}
-
-    @cached_property
-    def _names(self) -> dict[str, None]:
-        return dict.fromkeys(self._responses if self.request.species is None else self._rows_of)
+        return replace(self.everyone, request=self.request.without_tables())
 
     def _check(self, request: Request) -> None:
         presence_only = {"background": request.background, "bias": request.bias}
@@ -143,7 +156,7 @@ class Species(Mapping[str, Sites]):
                 "Species are either columns or rows. Give --species or several responses."
             )
         drawn = request.draws_background
-        if request.layers is None and not self._responses and drawn:
+        if request.layers is None and not self._responses and drawn and not _bare(request):
             raise InputError(
                 "Name the observed column with --response or, if every record is a presence, give "
                 "--layers to draw background from, or a --background table."
@@ -158,7 +171,7 @@ class Species(Mapping[str, Sites]):
     def _finish(self, sites: Sites, response: str | None) -> Sites:
         request = self.request
         if response is None:
-            require_presences(sites, request.family)
+            doubts.require_presences(sites, request.family)
             if request.target_group and len(sites) == len(self.everyone):
                 raise InputError(
                     "A target group needs other species' records too, but there are only these. "
@@ -166,17 +179,15 @@ class Species(Mapping[str, Sites]):
                 )
         else:
             sites = with_response(sites, response, request.family)
-        if (
-            request.area is not None
-            and sites.layers
-            and sites.coordinates is not None
-            and len(sites)
-        ):
-            sites = availability.inside(sites, sites.layers.within(request.area, sites.coordinates))
+            sites = doubts.doubting(sites, doubts.leaks(sites))
+        if request.area is not None and sites.layers and len(sites):
+            assert sites.coordinates is not None
+            sites = availability.inside(sites, self._within(sites.layers, sites.coordinates))
         sites = cleaned(sites, request, surveys=response is not None).with_relative_weights()
-        if response is None and len(sites):
+        if response is None and len(sites) and not _bare(request):
             sites = availability.with_background(sites, self._background(sites))
-        sites.require_variation()
+        if not request.for_folds or not len(sites):
+            sites.require_variation()
         for name in sites.categorical:
             if (count := sites.predictors[name].nunique()) > MOST_CATEGORIES:
                 raise InputError(
@@ -184,75 +195,72 @@ class Species(Mapping[str, Sites]):
                     f"{MOST_CATEGORIES:,}. If it is an id, leave it out or use it as the --group."
                 )
         sites = screened(sites, request.max_correlation, request.max_vif)
-        return replace(sites, request=replace(request, response=response))
+        return replace(sites, request=replace(request.without_tables(), response=response))
+
+    def _within(self, layers: "Layers", records: Floats) -> "Layers":
+        with _sharing:
+            fixed = self._fixed_area
+        return fixed or layers.within(self.request.area, records)
 
     def _background(self, presences: Sites) -> Sites:
-        request, layers = self.request, presences.layers
+        with _sharing:
+            if self.request.area is None or presences.layers is None or self._fixed_area:
+                return self._shared_background
+        return self._background_in(presences.layers)
+
+    def _background_in(self, layers: "Layers | None") -> Sites:
+        request = self.request
+        if request.draws_background:
+            if layers is None:
+                raise InputError("No predictor is a layer, so give a --background table.")
+            return availability.drawn_background(self.everyone, layers, request)
+        with _sharing:
+            points = self._given_points
         if request.area is None or layers is None:
-            background = self._shared_background
-        elif request.draws_background:
-            background = availability.drawn_background(presences, layers, request)
-        else:
-            background = availability.inside(self._shared_background, layers)
-            described = f"{background.understood['Background']}, {layers.area_name}"
-            background = replace(background, understood={"Background": described})
-        return background
+            return points
+        described = f"{points.understood['Background']}, {layers.area_name}"
+        return replace(availability.inside(points, layers), understood={"Background": described})
+
+    @cached_property
+    def _fixed_area(self) -> "Layers | None":
+        """The layers within the study area, if that is the same for all species."""
+        if self.request.area is None or self.everyone.layers is None:
+            return None
+        from rangecast.data.study_area import is_buffer
+
+        area = self.request.area
+        return None if is_buffer(area) else self.everyone.layers.within(area, np.empty((0, 2)))
 
     @cached_property
     def _shared_background(self) -> Sites:
-        request, everyone = self.request, self.everyone
-        if request.target_group:
-            return availability.target_group(everyone)
-        if request.draws_background:
-            if everyone.layers is None:
-                raise InputError("No predictor is a layer, so give a --background table.")
-            return availability.drawn_background(everyone, everyone.layers, request)
-        plain = replace(request, where=None, max_uncertainty=None)
-        return availability.table_background(
-            read_like(request.background, everyone, plain, "background")
-        )
+        return self._background_in(self._fixed_area or self.everyone.layers)
+
+    @cached_property
+    def _given_points(self) -> Sites:
+        if self.request.target_group:
+            return availability.target_group(self.everyone)
+        return availability.table_background(read_background(self.everyone, self.request))
 
 
-def read_like(source: Source, like: Sites, request: Request, role: str) -> Sites:
-    """Read test records or background points with the predictors and system of other sites."""
-    table = read_table(source, request.columns())
+def _bare(request: Request) -> bool:
+    """Whether presences go without background."""
+    return request.for_folds and request.layers is request.background is request.bias is None
 
-    def present(name: str | None) -> str | None:
-        return name if name is not None and matching_names(name, table.names) else None
 
-    def applies(name: str, value: object) -> bool:
-        """A choice of species carries over; a choice of year or region for training does not."""
-        if not present(name):
-            return False
-        column = table.column(name, "--where")
-        if column.name == table.layout.species or name == request.species:
-            return True
-        named = column.labels().isin(np.array(value, dtype=str, ndmin=1))
-        return column.holds_words() and bool(named.any())
+def _rows_by_species(table: Table, column: str, request: Request) -> dict[str, Indices]:
+    """The input rows of each species that --where leaves, usable or not."""
+    labels = table.column(column, "the species").labels()
+    wanted = np.ones(len(labels), dtype=bool)
+    for name, value in (request.where or {}).items():
+        wanted &= rows_where(table.column(name, "--where"), value)[0]
+    members = table.cells.groupby(labels, observed=True).indices
+    return {name: table.rows[rows] for name, rows in members.items() if wanted[rows].any()}
 
-    if isinstance(request.response, str):
-        table.column(request.response, "the response (name another with --test-response)")
-    uncertain = present(request.uncertainty) or table.layout.uncertainty
-    request = replace(
-        request,
-        predictors=list(like.predictors),
-        categorical=like.categorical,
-        where={
-            name: value for name, value in (request.where or {}).items() if applies(name, value)
-        },
-        weights=present(request.weights),
-        x=present(request.x),
-        y=present(request.y),
-        crs=None if table.layout.crs else request.crs,
-        uncertainty=uncertain,
-        max_uncertainty=request.max_uncertainty if uncertain else None,
-    )
-    sites = sites_of(table, request, like.layers, role)
-    if sites.coordinates is not None:
-        sites = replace(
-            sites, coordinates=reprojected(sites.coordinates, sites.crs, like.crs), crs=like.crs
-        )
-    return replace(sites, request=replace(request, records=source))
+
+def _positions(wanted: Indices, rows: Indices) -> Indices:
+    """Where those of the wanted rows are that occur among ascending rows."""
+    first, after = (np.searchsorted(rows, wanted, side) for side in ("left", "right"))
+    return np.asarray(first[first < after])
 
 
 def _with_predictors(request: Request, table: Table) -> "tuple[Request, Layers | None]":
@@ -274,7 +282,7 @@ def _with_predictors(request: Request, table: Table) -> "tuple[Request, Layers |
         list(dict.fromkeys(split_names(request.predictors, [*available, *table.names])))
         or available
     )
-    if not names:
+    if not names and not request.for_folds:
         raise InputError(
             "No predictors are named, and columns are never taken unasked. "
             f"Give --layers, or choose with --predictors from: {listed(table.all_names, 40)}."

@@ -19,6 +19,7 @@ from rangecast.data.bands import Layer
 from rangecast.data.coordinates import (
     WGS84,
     as_vectors,
+    crs_name,
     distance_in_metres,
     is_geographic,
     on_globe,
@@ -188,6 +189,12 @@ class _Raster(StudyArea):
         return stored[1] & (self.layer.values(stored[0]) != 0) if stored else np.False_
 
 
+def is_buffer(area: Any) -> bool:
+    """Whether the area is a distance, and so depends on the records."""
+    spelt = isinstance(area, str) and re.fullmatch(r"[-+\d.,\s]+[\w °]*", area)
+    return bool(spelt) and not Path(area).exists()
+
+
 def study_area(area: Any, records: Floats, grid: Grid) -> StudyArea:
     """The region that the user means by `area`, for layers on `grid`."""
     bare = isinstance(area, str) and re.fullmatch(r"[-+\d.,\s]+([eE][-+]?\d+)?", area)
@@ -198,8 +205,8 @@ def study_area(area: Any, records: Floats, grid: Grid) -> StudyArea:
     if not isinstance(area, str | os.PathLike):
         return _raster(area, "the given mask", grid)
     path = Path(area)
-    if isinstance(area, str) and re.fullmatch(r"[-+\d.,\s]+[\w °]*", area) and not path.exists():
-        return _buffer(distance_in_metres(area), records, grid)
+    if is_buffer(area):
+        return _buffer(distance_in_metres(str(area)), records, grid)
     if path.suffix.lower() in _POLYGON_SUFFIXES:
         return _polygons(*_read_shapes(path), path.name, grid)
     return _raster(path, f"the mask {path.name}", grid)
@@ -248,7 +255,9 @@ def _polygons(shapes: Any, crs: Any, called: str, grid: Grid) -> StudyArea:
     if crs is None:
         degrees = grid.crs is not None and on_globe(np.reshape(shape.bounds, (2, 2))).all()
         crs = WGS84 if degrees and not grid.geographic else grid.crs
-        notes = [f"{called}: no CRS is stated; taken as {(crs or 'that of the layers')[:40]}"]
+        notes = [
+            f"{called}: no CRS is stated; taken as {crs_name(str(crs or 'that of the layers'))}"
+        ]
     elif grid.crs is None:
         notes = [f"{called}: taken to be in the layers' coordinates, which have no CRS"]
     crs = None if crs is None else stated_crs(crs)

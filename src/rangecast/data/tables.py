@@ -70,7 +70,7 @@ class Table:
                 f"The column {found!r}, for {purpose}, was not read from {self.origin}. Of a GBIF "
                 "download, only the usual columns and those named when it is read are kept."
             )
-        return Column(found, self.cells[found], self.rows, self._decimal_comma)
+        return Column(found, self.cells[found], self.rows, lambda: self._decimal_comma)
 
     def keep(self, wanted: Mask) -> "Table":
         """Some of the rows, under their old numbers."""
@@ -82,7 +82,7 @@ class Table:
 
     @cached_property
     def _decimal_comma(self) -> bool:
-        cells = self.cells.head(50).to_numpy().ravel()
+        cells = chain.from_iterable(column.head(50).tolist() for _, column in self.cells.items())
         texts = [cell.strip() for cell in cells if isinstance(cell, str) and "," in cell]
         return any(re.fullmatch(r"[+-]?(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+)", t) for t in texts)
 
@@ -90,6 +90,11 @@ class Table:
 def plain_name(name: str) -> str:
     """A name without case, spaces or underscores, for matching names as people retype them."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def bare_name(name: str) -> str:
+    """A plain name without punctuation either, for recognising the usual headers."""
+    return re.sub(r"\W", "", plain_name(name))
 
 
 def matching_names(name: str, known: Iterable[str]) -> list[str]:
@@ -119,6 +124,17 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
     plain = set(map(plain_name, taken))
     numbered = (f"{name} {number}" for number in count(2))
     return next(one for one in chain([name], numbered) if plain_name(one) not in plain)
+
+
+def in_one_piece(cells: pd.DataFrame) -> pd.DataFrame:
+    """The table with its text joined up. Arrow would otherwise join it to take any few rows."""
+    cells = cells.copy(deep=False)
+    for at, (_, column) in enumerate(list(cells.items())):
+        if isinstance(column.array, pd.arrays.ArrowExtensionArray):
+            text = pa.array(column.array)
+            if isinstance(text, pa.ChunkedArray):
+                cells.isetitem(at, pd.array(text.combine_chunks(), dtype=column.dtype))
+    return cells
 
 
 def without_empty_rows(cells: pa.Table) -> pa.Table:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NoReturn
@@ -50,7 +51,7 @@ class Column:
     name: str
     cells: pd.Series
     rows: Indices
-    decimal_comma: bool = False
+    decimal_comma: Callable[[], bool] = bool
     """Whether the table writes other numbers with a decimal comma."""
 
     @property
@@ -63,7 +64,7 @@ class Column:
         if self.is_numeric:
             return np.array(self.cells.to_numpy(dtype=np.float64, na_value=np.nan))
         text = self.cells.astype("str")
-        if not self.decimal_comma:
+        if not self.decimal_comma():
             # Most columns are plain, or plain but for R's NA; only the others pay for the rest.
             with suppress(pa.ArrowInvalid):
                 return _as_floats(text)
@@ -71,7 +72,7 @@ class Column:
                 return _as_floats(text.mask(text == "NA"))
         text = self._lower_text().str.replace("−", "-")
         # 1,234 is a decimal in Belgium and a thousand in Britain; only other cells can tell.
-        doubtful = "." if self.decimal_comma else ","
+        doubtful = "." if self.decimal_comma() else ","
         marked = text.str.contains(doubtful, regex=False)
         thousands = text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(?:[{doubtful}]\d{{3}})+")
         if marked.any() and (thousands == marked).all():

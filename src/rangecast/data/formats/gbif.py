@@ -11,10 +11,10 @@ from rangecast.data.formats.files import File, check_size
 from rangecast.data.tables import Table, matching_names, plain_name, without_empty_rows
 from rangecast.errors import InputError
 
-_WORDS = ("species", "occurrenceStatus", "basisOfRecord", "countryCode")
+_WORDS = ("species", "occurrenceStatus", "basisOfRecord", "countryCode", "individualCount")
 _USUAL = (
     *("gbifID", "decimalLongitude", "decimalLatitude", "coordinateUncertaintyInMeters"),
-    *("individualCount", "year", "month", "eventDate", *_WORDS),
+    *("year", "month", "eventDate", *_WORDS),
 )
 _BLOCK = 2**20
 _LONGEST_ROW = 2**22

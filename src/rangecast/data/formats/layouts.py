@@ -8,15 +8,20 @@ import numpy as np
 import pandas as pd
 
 from rangecast.arrays import Mask
-from rangecast.data.tables import Table, plain_name, unused_name
+from rangecast.data.tables import Table, bare_name, plain_name, unused_name
 
 _WGS84 = "EPSG:4326"
 # Numbers under these names are counts of species; under the codes they stand for species.
 _SPECIES_NAMES = (
     *("species", "scientificname", "speciesname", "sciname", "latinname", "binomial"),
     *("taxon", "taxonname", "taxa", "spec", "sp", "spp", "especie", "espèce", "soort"),
-    *("scientific", "scntfcn"),
+    *("scientific", "scntfcn", "acceptedscientificname", "acceptedname", "taxonspeciesname"),
+    *("speciesscientificname", "genusspecies", "spname", "sppname", "especies", "espécie"),
+    *("espece", "specie", "artname", "nombrecientifico", "nomscientifique"),
 )
+# These name many things, so they count only if their cells look like Parus major.
+_VAGUE_NAMES = ("name", "latin", "art", "organism", "label")
+_BINOMIAL = r"[A-Z][a-z]+[ _][a-z-]{3,}(?:[ _].*)?"
 _SPECIES_CODES = ("spid", "speciesid", "speciescode", "spcode", "sppcode", "specieskey", "taxonid")
 _COMMON_NAMES = ("commonname", "vernacularname")
 # Darwin Core's terms, then as GDAL and sf shorten them for a shapefile.
@@ -62,8 +67,12 @@ def _with_species(table: Table) -> Table:
         name = _find(table, usual)
         if name and (usual in _SPECIES_CODES or table.column(name, "the species").holds_names()):
             return _with_genus(table, name)
-    if _find(table, "id", "#id") and _find(table, "long") and _find(table, "abundance"):
+    if _find(table, "id") and _find(table, "long") and _find(table, "abundance"):
         return _knowing(table, species=_find(table, "label"))  # openModeller
+    for name in filter(None, (_find(table, usual) for usual in _VAGUE_NAMES)):
+        column = table.column(name, "the species")
+        if column.holds_names() and column.labels().categories.str.fullmatch(_BINOMIAL).all():
+            return _knowing(table, species=name)
     return table
 
 
@@ -146,7 +155,7 @@ def _cells_are(table: Table, usual: Sequence[str], *values: str) -> Mask:
 
 def _find(table: Table, *usual: str) -> str | None:
     """The column with the first of these plain names that the table has."""
-    names = {plain_name(name).replace(".", ""): name for name in reversed(table.names)}
+    names = {bare_name(name): name for name in reversed(table.names)}
     return next((names[name] for name in usual if name in names), None)
 
 
