@@ -72,7 +72,7 @@ def test_default_designs_that_cannot_be_drawn_are_named_but_asked_ones_are_refus
     placeless = replace(sites, coordinates=None)
     result = assign_folds(placeless, target=survey)
     assert list(result.audit.kinds) == ["random:5", "environment:5", "knndm:5,space=environment"]
-    assert "Left out. Design bands:5: This design needs coordinates" in " ".join(result.findings)
+    assert "bands:2; blocks:5; knndm:5. This design needs coordinates" in " ".join(result.findings)
     with pytest.raises(InputError, match="needs coordinates"):
         assign_folds(placeless, "bands:5")
 

@@ -23,6 +23,7 @@ _FEW_PRESENCES = 5
 _MANY_FOLDS = 20
 _MUCH_OUTSIDE, _SOME_OUTSIDE, _LITTLE_COVERED = 0.1, 0.01, 0.5
 _MOST_NAMED = 3
+_NOVELTIES = {GEOGRAPHY: "over the ground", ENVIRONMENT: "in its conditions", SHIFT: "by a shift"}
 _REMEDIES = {SHIFT: "environment:5", GEOGRAPHY: "knndm:5", ENVIRONMENT: "knndm:5,space=environment"}
 
 
@@ -86,10 +87,15 @@ def on_steps(spaces: list[Steps], kinds: Mapping[str, str], sites: Sites) -> lis
         for steps in spaces
         if steps.space == SHIFT and steps.target is not None
     ]
+    if novel := [_NOVELTIES[steps.space] for steps in spaces if steps.novel]:
+        sentences.append(
+            f"The target stands apart from the sites {' and '.join(novel)}, so designs are judged "
+            "by that."
+        )
     effects = {
         "alike": "Also like the target",
-        "easier": "Easier than the target, so likely to flatter a model",
-        "harder": "Harder than the target, so likely to understate a model",
+        "easier": "Easier than the target, which can flatter a model",
+        "harder": "Harder than the target, which can understate a model",
     }
     for verdict, effect in effects.items():
         if designs := [
@@ -173,15 +179,16 @@ def on_coverage(coverage: pd.DataFrame) -> list[str]:
     poor = folds[(few & (folds["outside"] >= _MUCH_OUTSIDE))]
     if poor.empty:
         row = folds.iloc[folds["covered"].argmin()]
+        every = "Every training set" if few.all() else "Every training set examined"
         if row["covered"] == 1:
-            return ["Every training set covers the whole range of every predictor."]
+            return [f"{every} covers the whole range of every predictor."]
         rest = (
             f" Less than {_MUCH_OUTSIDE:.0%} of any fold's test sites lie outside it."
             if few.all()
             else ""
         )
         return [
-            f"Every training set covers at least {row['covered']:.0%} of each predictor's range "
+            f"{every} covers at least {row['covered']:.0%} of each predictor's range "
             f"(the least is {row['predictor']} in fold {row['fold']} of {row['design']}).{rest}"
         ]
     worst = poor.sort_values("outside", ascending=False, kind="stable").drop_duplicates("design")

@@ -1,6 +1,6 @@
 """What the report on a set of folds says, and in what order."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
@@ -25,7 +25,7 @@ class AuditPage:
 
     audit: Audit
     folds: pd.DataFrame
-    left_out: Sequence[str]
+    left_out: Mapping[str, str]
 
     def findings(self) -> list[str]:
         """The answer in plain sentences."""
@@ -33,7 +33,10 @@ class AuditPage:
 
     def _answer(self) -> list[str]:
         found = self.audit.on_target() or ["No design holds sites out, so none was audited."]
-        return [*found, *(f"Left out. {reason}" for reason in self.left_out)]
+        designs: dict[str, list[str]] = {}
+        for design, reason in self.left_out.items():
+            designs.setdefault(reason, []).append(design)
+        return [*found, *(f"Left out: {'; '.join(own)}. {why}" for why, own in designs.items())]
 
     def sheets(self) -> list[Sheet]:
         """The tables for the terminal."""

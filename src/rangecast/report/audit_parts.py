@@ -53,7 +53,7 @@ def designs_sheet(audit: Audit) -> Sheet | None:
         for steps in audit.steps
         if steps.space == SHIFT
     ]
-    best = {(designs.index(audit.nearest), 0)} if audit.nearest else set()
+    best = {(designs.index(audit.nearest), 1)} if audit.nearest else set()
     return Sheet("What each design asks of a model", cells, [footnote, *shifts], frozenset(best))
 
 

@@ -20,7 +20,7 @@ from rangecast.parallel import Progress
 from rangecast.report.audit_page import AuditPage
 from rangecast.settings import DEFAULT_SEED, check_number
 from rangecast.storage.run_folder import Run, RunFolder
-from rangecast.workflows.assess import MOST_REPEATS
+from rangecast.workflows.validation import MOST_REPEATS
 from rangecast.workflows.candidates import labelled
 from rangecast.workflows.preparation import Announce, prepare_sites
 from rangecast.workflows.result import Result
@@ -73,7 +73,7 @@ class Assignment(Result):
 
     def _page(self) -> AuditPage:
         firsts = {design: self._draws[design][:1] for design in self.audit.kinds}
-        return AuditPage(self.audit, site_folds(self.sites, firsts), list(self.left_out.values()))
+        return AuditPage(self.audit, site_folds(self.sites, firsts), self.left_out)
 
 
 def assign_folds(
@@ -86,6 +86,7 @@ def assign_folds(
     repeats: int = 1,
     seed: int = DEFAULT_SEED,
     jobs: int | None = None,
+    scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     announce: Announce | None = None,
@@ -104,7 +105,7 @@ def assign_folds(
         The places or conditions that the model is meant for. By default the sites' own layers.
     repeats : int
         How often random designs, and those with `vary`, are redrawn.
-    jobs : int, optional
+    jobs, scheduler
         Accepted as by every procedure. One core draws the folds.
     test, test_response, seed, out, overwrite, announce, progress
         As for `assess`.
@@ -133,7 +134,7 @@ def assign_folds(
         except InputError as error:
             if label not in defaults[1:]:
                 raise
-            left_out[label] = str(error)
+            left_out[label] = str(error.__cause__ or error)
         if progress:
             progress(done, len(splitters))
     assignment = Assignment(sites, audit_folds(sites, draws, aim), left_out, draws, run)
