@@ -20,10 +20,10 @@ from rangecast.parallel import Progress
 from rangecast.report.audit_page import AuditPage
 from rangecast.settings import DEFAULT_SEED, check_number
 from rangecast.storage.run_folder import Run, RunFolder
-from rangecast.workflows.validation import MOST_REPEATS
 from rangecast.workflows.candidates import labelled
 from rangecast.workflows.preparation import Announce, prepare_sites
 from rangecast.workflows.result import Result
+from rangecast.workflows.validation import MOST_REPEATS
 
 _FOR_A_TARGET = (
     "random:5", "bands:10", "bands:5", "bands:2", "blocks:5", "environment:5", "knndm:5",
