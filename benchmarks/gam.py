@@ -7,6 +7,7 @@ difference from rangecast in a fitted probability. Run with --quick for the Swis
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import harness
@@ -15,7 +16,7 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.metrics import log_loss
 
-from rangecast.models.gam import GAM
+from rangecast.models import GAM, GLM, Lasso, Maxent
 
 
 def simulated(n_rows, n_predictors):
@@ -61,10 +62,14 @@ def compare(X, y, r_peers):
     return rows
 
 
-def prediction(n_rows=2_000_000):
-    model, X = GAM().fit(*simulated(10_000, 6)), simulated(n_rows, 6)[0]
-    seconds = harness.cpu_seconds(lambda: model.predict_proba(X), 3)[0]
-    print(f"\nPredicting {n_rows:,} rows from six smooths: {seconds:.3g} s")
+def prediction(n_cells=250_000):
+    """One window of a map, as the models get it."""
+    X, y = simulated(10_000, 8)
+    window, rows = np.asfortranarray(simulated(n_cells, 8)[0]), []
+    for model in (GLM("quadratic"), Lasso(), GAM(), Maxent()):
+        seconds = harness.cpu_seconds(partial(model.fit(X, y).predict_encoded, window), 10)[0]
+        rows.append({"program": model, "seconds": seconds, "ns_a_cell": seconds / n_cells * 1e9})
+    harness.show(f"Predicting {n_cells:,} cells from 8 predictors", rows)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -150,6 +152,15 @@ def test_too_many_categories_are_refused():
     X = pd.DataFrame({"id": [f"site {number}" for number in range(6000)]})
     with pytest.raises(InputError, match="6,000 terms"):
         Lasso().fit(X, np.arange(6000) % 2)
+
+
+@pytest.mark.parametrize("field", ["centres", "linear", "quadratic", "effects"])
+def test_a_damaged_state_is_refused(survey, field):
+    model = Lasso().fit(survey[["temp", "soil"]], survey["seen"])
+    model.check_state()
+    model.curves_ = replace(model.curves_, **{field: getattr(model.curves_, field)[:1]})
+    with pytest.raises(ValueError, match="do not match"):
+        model.check_state()
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -124,7 +124,7 @@ def _numeric_axis(predictor: int, distinct: Floats, most: int) -> Axis:
 def _main_effect(axis: Axis, X: Floats, weights: Floats, predictors: Predictors) -> Block:
     size, step = axis.size(predictors), _step(axis)
     pieces, values = np.empty((1, len(X)), np.uint32), np.empty((1, len(X), WIDTH))
-    locate(axis.scaled(X), axis.knots, pieces[0], values[0])
+    locate(axis.scaled(X), axis.knots, size, pieces[0], values[0])
     starts = np.arange(0, size - WIDTH + 1, step)
     bands = Bands(pieces, values, starts, np.array([0, len(starts)]), np.eye(size))
     sums = bands.products(weights)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,8 @@ from rangecast.models.gam.design import make_blocks
 from rangecast.models.gam.fitting import fit_blocks
 from rangecast.models.gam.options import DEFAULT_KNOTS, read_interactions, read_knots
 from rangecast.models.gam.terms import term_name
-from rangecast.models.linear.design import ROWS_AT_ONCE
 from rangecast.models.linear.families import FAMILIES, GAUSSIAN, LOGIT, Response, inverse_link
+from rangecast.models.linear.rows import transposed
 from rangecast.settings import check_choice
 
 Knots = int | str | Mapping[str, int] | Mapping[int, int]
@@ -41,6 +42,10 @@ class _Additive(Model):
         index = pd.Index(list(self.edf_), name="term")
         return pd.DataFrame(rows, index=index, columns=["kind", "knots", "edf"])
 
+    def count_parameters(self) -> float:
+        """The effective degrees of freedom."""
+        return 1 + float(sum(self.edf_.values()))
+
     def check_state(self) -> None:
         """Raise ValueError if a loaded model would read outside its tables."""
         if self.family_ not in FAMILIES.values():
@@ -63,14 +68,18 @@ class _Additive(Model):
                 f"the weights add up to {weights.sum():.3g}, which counts as the sample size in "
                 "choosing the smoothness"
             )
-        response = Response.of(family, training.y, weights)
+        # Merged and sorted, so that not even rounding depends on how the rows came.
+        training, _ = replace(training, weights=weights).distinct()
+        response = Response.of(family, training.y, training.weights)
         most = max(3, int(cases / CASES_PER_KNOT + 1e-9))
         capped = [min(limit, most) for limit in limits]
         blocks = make_blocks(training.X, response.weights, predictors, capped, pairs)
         mains = [block.axes[0] for block in blocks if len(block.axes) == 1]
         if any(len(axis.knots) == most < limits[axis.predictor] for axis in mains):
-            what = "cases of the rarer class" if family == LOGIT else "rows"
-            self.notes_.append(f"with {cases:.0f} {what}, each smooth was limited to {most} knots")
+            what = "the rarer class" if family == LOGIT else "the sample"
+            self.notes_.append(
+                f"{what} has a size of {cases:.0f}, so each smooth was limited to {most} knots"
+            )
         if extreme := [predictors.names[axis.predictor] for axis in mains if axis.asinh]:
             self.notes_.append(f"put on an asinh scale for extreme values: {listed(extreme)}")
 
@@ -84,10 +93,9 @@ class _Additive(Model):
 
     def _predict(self, X: Floats) -> Floats:
         eta = np.full(len(X), self.intercept_)
-        for start in range(0, len(X), ROWS_AT_ONCE):
-            rows = slice(start, start + ROWS_AT_ONCE)
+        for rows, sites in transposed(X):
             for term in self.terms_:
-                term.add_to(eta[rows], X[rows])
+                term.add_to(eta[rows], sites.T)
         return inverse_link(self.family_, eta)
 
 
@@ -126,10 +134,6 @@ class GAM(Classifier, _Additive):
         self.interactions = interactions
         self.balanced = balanced
         self.categorical = categorical
-
-    def count_parameters(self) -> float:
-        """The effective degrees of freedom."""
-        return 1 + float(sum(self.edf_.values()))
 
     def _fit(self, training: Training) -> None:
         check_choice("balanced", self.balanced, (None, True, False))

@@ -4,12 +4,20 @@ Any point then depends on four neighbouring numbers of that table. A category is
 same way: it has no knots, and the entry after its code is its effect.
 """
 
+import math
+
 import numpy as np
 
 from rangecast.arrays import Array, Floats
 from rangecast.kernels import kernel
+from rangecast.models.linear.rows import CACHED_ROWS
 
 WIDTH = 4
+FARTHEST = 1e50
+"""In units of a predictor's spread. Values are held within it so that no product overflows."""
+
+Scale = tuple[float, float, bool]
+"""A centre, a spread, and whether the asinh is taken."""
 
 
 def spline_basis(knots: Floats, totals: Floats) -> tuple[Floats, Floats]:
@@ -31,11 +39,23 @@ def spline_basis(knots: Floats, totals: Floats) -> tuple[Floats, Floats]:
     return basis, np.concatenate([[0.0], singular**2])
 
 
+@kernel()
+def rescale(x: Floats, scale: Scale) -> Floats:
+    """Put values on the scale of the knots."""
+    (centre, spread, asinh), scaled = scale, np.empty(len(x))
+    for i in range(len(x)):
+        scaled[i] = min(max((x[i] - centre) / spread, -FARTHEST), FARTHEST)
+    if asinh:
+        for i in range(len(x)):
+            scaled[i] = math.asinh(scaled[i])
+    return scaled
+
+
 @kernel(inline="always")
-def _place(x: float, knots: Floats) -> tuple[int, float, float, float, float]:
-    """The first entry of a table that a value depends on, and the weights of the four."""
+def _place(x: float, knots: Floats, size: int) -> tuple[int, float, float, float, float]:
+    """The first entry of a table of `size` that a value depends on, and the weights of four."""
     if len(knots) == 0:
-        return int(x) + 1, 1.0, 0.0, 0.0, 0.0
+        return int(x) + 1 if 0 <= x < size - WIDTH else 0, 1.0, 0.0, 0.0, 0.0
     piece = 0
     for k in range(1, len(knots) - 1):
         piece += x >= knots[k]
@@ -54,10 +74,10 @@ def _place(x: float, knots: Floats) -> tuple[int, float, float, float, float]:
 
 
 @kernel()
-def locate(x: Floats, knots: Floats, pieces: Array, values: Floats) -> None:
+def locate(x: Floats, knots: Floats, size: int, pieces: Array, values: Floats) -> None:
     """Fill in each row's piece of the spline, or its category's entry, and its four weights."""
     for i in range(len(x)):
-        first, values[i, 0], values[i, 1], values[i, 2], values[i, 3] = _place(x[i], knots)
+        first, values[i, 0], values[i, 1], values[i, 2], values[i, 3] = _place(x[i], knots, size)
         pieces[i] = first >> 1 if len(knots) else first
 
 
@@ -68,19 +88,51 @@ def _look_up(table: Floats, place: tuple[int, float, float, float, float]) -> fl
 
 
 @kernel()
-def add_curve(eta: Floats, table: Floats, x: Floats, knots: Floats) -> None:
+def _cubics(table: Floats, knots: Floats) -> Floats:
+    """A row for each stretch that the knots leave: an origin, and the cubic about it."""
+    cubics = np.zeros((len(knots) + 1, 5))
+    for k in range(len(knots) - 1):
+        gap, row, last = knots[k + 1] - knots[k], cubics[k + 1], cubics[-1]
+        bend, next_bend = table[2 * k + 1], table[2 * k + 3]
+        rise = (table[2 * k + 2] - table[2 * k]) / gap
+        row[0], row[1], row[2] = knots[k], table[2 * k], rise - gap * (2 * bend + next_bend) / 6
+        row[3], row[4] = bend / 2, (next_bend - bend) / (6 * gap)
+        last[0], last[1] = knots[k + 1], table[2 * k + 2]
+        last[2] = rise + gap * (bend + 2 * next_bend) / 6
+    for column in range(3):
+        cubics[0, column] = cubics[1, column]
+    return cubics
+
+
+@kernel()
+def add_curve(eta: Floats, table: Floats, values: Floats, scale: Scale, knots: Floats) -> None:
     """Add the effect of one predictor."""
-    for i in range(len(eta)):
-        eta[i] += _look_up(table, _place(x[i], knots))
+    if len(knots) == 0:
+        for i in range(len(eta)):
+            eta[i] += table[np.uintp(_place(values[i], knots, len(table))[0])]
+        return
+    cubics, stretches = _cubics(table, knots), np.empty(CACHED_ROWS, dtype=np.uintp)
+    for start in range(0, len(eta), CACHED_ROWS):
+        x, part = rescale(values[start : start + CACHED_ROWS], scale), eta[start:]
+        for i in range(len(x)):
+            stretches[i] = 0
+        # Counting the knots below has no branch to mispredict, unlike a search.
+        for knot in knots:
+            for i in range(len(x)):
+                stretches[i] += np.uintp(x[i] >= knot)
+        for i in range(len(x)):
+            k = stretches[i]
+            t = x[i] - cubics[k, 0]
+            part[i] += cubics[k, 1] + t * (cubics[k, 2] + t * (cubics[k, 3] + t * cubics[k, 4]))
 
 
 @kernel()
 def add_surface(
     eta: Floats, table: Floats, x: Floats, x_knots: Floats, z: Floats, z_knots: Floats
 ) -> None:
-    """Add the joint effect of two predictors."""
+    """Add the joint effect of two predictors, which are on the scale of their knots."""
     for i in range(len(eta)):
-        j, a, b, c, d = _place(x[i], x_knots)
-        place = _place(z[i], z_knots)
+        j, a, b, c, d = _place(x[i], x_knots, table.shape[0])
+        place = _place(z[i], z_knots, table.shape[1])
         eta[i] += a * _look_up(table[j], place) + b * _look_up(table[j + 1], place)
         eta[i] += c * _look_up(table[j + 2], place) + d * _look_up(table[j + 3], place)

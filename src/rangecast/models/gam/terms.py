@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rangecast.arrays import Floats
-from rangecast.models.gam.splines import WIDTH, add_curve, add_surface
+from rangecast.models.gam.splines import WIDTH, Scale, add_curve, add_surface, rescale
+from rangecast.models.linear.rows import read_only
 from rangecast.models.predictors import Predictors
-
-FARTHEST = 1e50
-"""In units of a predictor's spread. Values are held within it so that no product overflows."""
 
 
 @dataclass(frozen=True)
@@ -22,12 +20,14 @@ class Axis:
     spread: float = 1.0
     asinh: bool = False
 
+    @property
+    def scale(self) -> Scale:
+        """The scale as the kernels take it."""
+        return float(self.centre), float(self.spread), bool(self.asinh)
+
     def scaled(self, X: Floats) -> Floats:
         """The predictor's values on the scale of the knots."""
-        with np.errstate(over="ignore"):
-            x = (X[:, self.predictor] - self.centre) / self.spread
-        np.clip(x, -FARTHEST, FARTHEST, out=x)
-        return np.arcsinh(x) if self.asinh else x
+        return rescale(read_only(X[:, self.predictor]), self.scale)
 
     def size(self, predictors: Predictors) -> int:
         """The length of a table along this axis."""
@@ -46,7 +46,7 @@ class Term:
         """Add the term's effect in each row to the linear predictor."""
         first, last = self.axes[0], self.axes[-1]
         if len(self.axes) == 1:
-            add_curve(eta, self.table, first.scaled(X), first.knots)
+            add_curve(eta, self.table, read_only(X[:, first.predictor]), first.scale, first.knots)
         else:
             add_surface(eta, self.table, first.scaled(X), first.knots, last.scaled(X), last.knots)
 
@@ -61,6 +61,8 @@ class Term:
                 sound = (len(axis.knots), axis.centre, axis.spread, axis.asinh) == (0, 0, 1, False)
             if not sound:
                 raise ValueError("The knots of a term of the GAM do not suit its predictor.")
+        if any(one.dtype != np.float64 for one in (self.table, *(a.knots for a in self.axes))):
+            raise ValueError("A term of the GAM does not hold floating-point numbers.")
         shape = tuple(axis.size(predictors) for axis in self.axes)
         if len(shape) not in (1, 2) or self.table.shape != shape:
             raise ValueError("The table of a term of the GAM does not match its knots.")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
 from rangecast.arrays import Floats
 from rangecast.models.base import Classifier, Model, Regressor, Training
@@ -25,6 +26,7 @@ class _Lasso(Model):
 
     def summary(self) -> pd.DataFrame:
         """The non-zero coefficients, with each predictor in its own units less its `centre`."""
+        check_is_fitted(self)
         curves, predictors = self.curves_, self.predictors_
         rows = [("(Intercept)", np.nan, curves.intercept)]
         for j, name in enumerate(predictors.names):
@@ -36,6 +38,11 @@ class _Lasso(Model):
                 rows.append((f"{name} = {label}", np.nan, effect))
         kept = [rows[0], *(row for row in rows[1:] if row[2] != 0)]
         return pd.DataFrame(kept, columns=["term", "centre", "coefficient"])
+
+    def check_state(self) -> None:
+        """Raise ValueError if a loaded model would read outside its arrays."""
+        if not self.curves_.fits(self.predictors_):
+            raise ValueError("The lasso's coefficients do not match its predictors.")
 
     def _family(self) -> int:
         raise NotImplementedError

@@ -6,7 +6,14 @@ import numpy as np
 
 from rangecast.arrays import Floats, Indices
 from rangecast.models.lasso.quadratic import minimise_quadratic
-from rangecast.models.linear.families import GAUSSIAN, LARGEST_EXPONENT, LOGIT, Response, link
+from rangecast.models.linear.families import (
+    GAUSSIAN,
+    LOGIT,
+    Response,
+    exponentials,
+    link,
+    row_likelihoods,
+)
 
 MOST_STEPS = 1000
 EXACT = 1e-10
@@ -100,14 +107,8 @@ class Solver:
 
 def _evaluate(response: Response, eta: Floats) -> tuple[Floats, Floats]:
     """Each row's negative log-likelihood, but for a constant, and its expected value."""
-    if response.family == GAUSSIAN:
-        return (eta - response.y) ** 2 / 2, eta
-    bounded = eta.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT)
-    rate = np.exp(bounded)
+    rate = exponentials(response.family, eta)
+    losses = -row_likelihoods(response.family, response.y, eta, rate)
     if response.family == LOGIT:
-        # log1p, since Maxent's rates are tiny and their weights are large.
-        losses = np.log1p(rate) - response.y * eta
-        if eta.max() > LARGEST_EXPONENT:
-            losses += np.maximum(eta - bounded, 0)
         return losses, rate / (1 + rate)
-    return rate - response.y * eta, rate
+    return losses, eta if response.family == GAUSSIAN else rate

@@ -6,9 +6,10 @@ import numpy as np
 
 from rangecast.arrays import Floats, Indices
 from rangecast.errors import InputError
-from rangecast.models.linear.design import ROWS_AT_ONCE
+from rangecast.kernels import kernel
 from rangecast.models.linear.formulas import MOST_COLUMNS
 from rangecast.models.linear.products import add_cross
+from rangecast.models.linear.rows import read_only, transposed
 from rangecast.models.predictors import Predictors
 
 LARGEST_VALUE = 1e50
@@ -43,15 +44,37 @@ class Curves:
     def linear_predictor(self, X: Floats) -> Floats:
         """The value at each row of an encoded matrix."""
         eta = np.full(len(X), self.intercept)
-        for start in range(0, len(X), ROWS_AT_ONCE):
-            rows = slice(start, start + ROWS_AT_ONCE)
-            offsets = X[rows] - self.centres
-            eta[rows] += offsets @ self.linear + np.square(offsets) @ self.quadratic
-        for j, effects in enumerate(self.effects):
-            if len(effects):
-                # The code of an unseen category, -1, picks the zero at the end.
-                eta += np.append(effects, 0.0)[X[:, j].astype(np.intp)]
+        parabolas = np.array([self.centres, self.linear, self.quadratic], dtype=np.float64)
+        for rows, sites in transposed(X):
+            _add_parabolas(eta[rows], sites, parabolas)
+            for codes, effects in zip(sites, self.effects, strict=True):
+                if len(effects):
+                    _add_effects(eta[rows], codes, read_only(effects))
         return eta
+
+    def fits(self, predictors: Predictors) -> bool:
+        """Whether there is a parabola for each predictor and an effect for each category."""
+        shapes = [
+            np.shape(one) for one in (self.centres, self.linear, self.quadratic, *self.effects)
+        ]
+        sizes = [len(predictors.names)] * 3 + [len(known or ()) for known in predictors.categories]
+        return shapes == [(size,) for size in sizes]
+
+
+@kernel()
+def _add_parabolas(eta: Floats, sites: Floats, parabolas: Floats) -> None:
+    for j in range(len(sites)):
+        x, centre, linear, quadratic = sites[j], parabolas[0, j], parabolas[1, j], parabolas[2, j]
+        if linear != 0 or quadratic != 0:
+            for i in range(len(eta)):
+                eta[i] += (linear + quadratic * (x[i] - centre)) * (x[i] - centre)
+
+
+@kernel()
+def _add_effects(eta: Floats, codes: Floats, effects: Floats) -> None:
+    for i in range(len(eta)):
+        if 0 <= codes[i] < len(effects):
+            eta[i] += effects[np.uint32(codes[i])]
 
 
 class Terms:

@@ -1,7 +1,6 @@
 """The design matrix of a formula: standardised for the solver, and traced back to raw units."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import compress, product
@@ -11,11 +10,11 @@ import numpy as np
 
 from rangecast.arrays import Floats, Mask
 from rangecast.errors import InputError
+from rangecast.models.linear.columns import LEVEL, NUMBER, UNKNOWN, Recipe, add_columns
 from rangecast.models.linear.formulas import MOST_COLUMNS
+from rangecast.models.linear.rows import read_only, transposed
 from rangecast.models.linear.terms import CATEGORY, TRANSFORMS, Formula, Term, Variable
 from rangecast.models.predictors import Predictors
-
-ROWS_AT_ONCE = 16_384
 
 
 @dataclass(frozen=True)
@@ -68,12 +67,13 @@ class Design:
         """Lay out a formula's columns, with categories in R's treatment coding."""
         variables = list(dict.fromkeys(one for term in formula.terms for one in term.variables))
         scalings = tuple(_learn_scaling(variable, X, weights) for variable in variables)
+        places = {variable: position for position, variable in enumerate(variables)}
         columns = [Column("(Intercept)", None, ())] if formula.intercept else []
         spanned = {term.variables for term in formula.terms} | ({()} if columns else set())
         for term in formula.terms:
             choices = []
             for k, variable in enumerate(term.variables):
-                position = variables.index(variable)
+                position = places[variable]
                 if variable.transform == CATEGORY:
                     margin = term.variables[:k] + term.variables[k + 1 :]
                     levels = range(margin in spanned, len(scalings[position].levels))
@@ -107,19 +107,27 @@ class Design:
 
     def matrix(self, X: Floats) -> Floats:
         """The standardised design matrix, in Fortran order."""
-        matrix = np.empty((len(X), len(self.columns)), order="F")
-        for j, values in enumerate(self._values(X)):
-            matrix[:, j] = values
-        return matrix
+        size = len(self.columns)
+        return self._add(X, np.ones(size), np.zeros((size, len(X)))).T
 
     def linear_predictor(self, X: Floats, coefficients: Floats) -> Floats:
-        """`matrix(X) @ coefficients`, in blocks of rows that stay in the cache."""
-        eta = np.zeros(len(X))
-        for start in range(0, len(X), ROWS_AT_ONCE):
-            rows = slice(start, start + ROWS_AT_ONCE)
-            for coefficient, values in zip(coefficients, self._values(X[rows]), strict=True):
-                eta[rows] += coefficient * values
-        return eta
+        """`matrix(X) @ coefficients`, without the matrix."""
+        return self._add(X, coefficients, np.zeros((1, len(X)))).ravel()
+
+    def fits(self, predictors: Predictors) -> bool:
+        """Whether every position in the design is one that exists."""
+        parts = [part for column in self.columns for part in column.parts]
+        return all(
+            scaling.variable.predictor in range(len(predictors.names))
+            and scaling.variable.transform in ("", CATEGORY, *TRANSFORMS)
+            and len(scaling.levels) == len(scaling.shares)
+            and scaling.sd > 0
+            for scaling in self.scalings
+        ) and all(
+            part.scaling in range(len(self.scalings))
+            and part.level in range(-1, len(self.scalings[part.scaling].levels))
+            for part in parts
+        )
 
     def to_raw(self) -> Floats:
         """The matrix that turns standardised coefficients into those of the raw columns."""
@@ -133,30 +141,40 @@ class Design:
                 matrix[position, j] += math.prod(means) / scale
         return matrix
 
-    def _values(self, X: Floats) -> Iterator[Floats | float]:
-        numbers: dict[Part, Floats] = {}
-        categories: dict[int, tuple[Floats, Mask]] = {}
+    def _add(self, X: Floats, multiples: Floats, out: Floats) -> Floats:
+        variables = [one.variable for one in self.scalings if one.variable.transform in TRANSFORMS]
+        recipe = self._recipe({variable: X.shape[1] + k for k, variable in enumerate(variables)})
+        for rows, sites in transposed(X, whole=not variables):
+            if variables:
+                sites = read_only(
+                    np.vstack([sites, *(_transformed(v, sites.T) for v in variables)])
+                )
+            add_columns(recipe, sites, read_only(multiples), out, rows.start)
+        return out
 
-        def values_of(part: Part) -> Floats:
+    def _recipe(self, transformed: dict[Variable, int]) -> Recipe:
+        """The design for the kernel. `transformed` gives the rows added to the predictors."""
+        factors: list[tuple[float, ...]] = [(NUMBER, 0, 0, 0.0, 0.0)]
+        places: dict[Part, int] = {}
+        unknown: dict[int, int] = {}
+        for part in dict.fromkeys(part for column in self.columns for part in column.parts):
             scaling = self.scalings[part.scaling]
+            row = transformed.get(scaling.variable, scaling.variable.predictor)
             if part.level < 0:
-                if part not in numbers:
-                    centre = scaling.mean if part.centred else 0.0
-                    numbers[part] = (_transformed(scaling.variable, X) - centre) * (1 / scaling.sd)
-                return numbers[part]
-            if part.scaling not in categories:
-                codes = np.ascontiguousarray(X[:, scaling.variable.predictor])
-                categories[part.scaling] = codes, ~np.isin(codes, scaling.levels)
-            codes, unseen = categories[part.scaling]
-            indicator: Floats = (codes == scaling.levels[part.level]).astype(np.float64)
-            indicator[unseen] = scaling.shares[part.level]
-            return indicator
-
-        for column in self.columns:
-            values = values_of(column.parts[0]) if column.parts else 1.0
-            for part in column.parts[1:]:
-                values = values * values_of(part)
-            yield values
+                factors.append((NUMBER, row, 0, scaling.mean * part.centred, 1 / scaling.sd))
+            else:
+                for level in () if part.scaling in unknown else scaling.levels:
+                    factors.append((UNKNOWN, row, unknown.get(part.scaling, 0), level, 0.0))
+                    unknown[part.scaling] = len(factors) - 1
+                level, share = scaling.levels[part.level], scaling.shares[part.level]
+                factors.append((LEVEL, row, unknown[part.scaling], level, share))
+            places[part] = len(factors) - 1
+        width = max([2, *(len(column.parts) for column in self.columns)])
+        products = np.zeros((len(self.columns), width), dtype=np.intp)
+        for j, column in enumerate(self.columns):
+            products[j, : len(column.parts)] = [places[part] for part in column.parts]
+        table = np.array(factors, dtype=np.float64)
+        return Recipe(table[:, :3].astype(np.intp), table[:, 3:].copy(), products)
 
 
 def independent_columns(cross: Floats) -> Mask:

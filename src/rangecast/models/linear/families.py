@@ -8,10 +8,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, gammaln
+from scipy.special import gammaln
 
 from rangecast.arrays import Floats
 from rangecast.kernels import kernel
+from rangecast.models.linear.elementary import exp, expm1, log1p_share
 
 LOGIT, CLOGLOG, POISSON, GAUSSIAN = range(4)
 FAMILIES = {"logit": LOGIT, "cloglog": CLOGLOG, "poisson": POISSON, "gaussian": GAUSSIAN}
@@ -72,42 +73,59 @@ def link(family: int, mean: float) -> float:
     return math.log(mean) if family == POISSON else mean
 
 
+@kernel()
 def inverse_link(family: int, eta: Floats) -> Floats:
-    """The expected values that go with a linear predictor."""
-    if family == GAUSSIAN:
-        return eta
+    """Turn a linear predictor into expected values, in place."""
     if family == LOGIT:
-        return np.asarray(expit(eta))
-    rate: Floats = np.exp(np.minimum(eta, LARGEST_EXPONENT))
-    return rate if family == POISSON else -np.expm1(-rate)
+        for i in range(len(eta)):
+            eta[i] = 1 / (1 + exp(-eta[i], 700.0))
+    elif family != GAUSSIAN:
+        for i in range(len(eta)):
+            eta[i] = exp(eta[i], LARGEST_EXPONENT)
+    if family == CLOGLOG:
+        for i in range(len(eta)):
+            eta[i] = -expm1(-eta[i])
+    return eta
 
 
 @kernel()
 def exponentials(family: int, eta: Floats) -> Floats:
     """The `rate` that the other kernels take. The Gaussian family has no use for it."""
+    if family == GAUSSIAN:
+        return np.ones(len(eta))
     rate = np.empty(len(eta))
     for i in range(len(eta)):
-        bounded = min(max(eta[i], -LARGEST_EXPONENT), LARGEST_EXPONENT)
-        rate[i] = 1.0 if family == GAUSSIAN else math.exp(bounded)
+        rate[i] = exp(-LARGEST_EXPONENT if eta[i] < -LARGEST_EXPONENT else eta[i], LARGEST_EXPONENT)
     return rate
 
 
 @kernel()
-def log_likelihood(family: int, y: Floats, weights: Floats, eta: Floats, rate: Floats) -> float:
-    """The log-likelihood at a dispersion of 1, without its constant."""
-    total = 0.0
-    for i in range(len(y)):
-        if family == LOGIT:
-            row = y[i] * eta[i] - max(eta[i], 0.0) - math.log(1 + min(rate[i], 1 / rate[i]))
-        elif family == CLOGLOG:
-            row = -(1 - y[i]) * rate[i]
+def row_likelihoods(family: int, y: Floats, eta: Floats, rate: Floats) -> Floats:
+    """Each row's log-likelihood at a dispersion of 1, without its constant."""
+    rows = np.empty(len(y))
+    if family == LOGIT:
+        for i in range(len(y)):
+            rows[i] = y[i] * eta[i] - max(eta[i], 0.0) - log1p_share(min(rate[i], 1 / rate[i]))
+    elif family == CLOGLOG:
+        for i in range(len(y)):
+            rows[i] = -(1 - y[i]) * rate[i]
             if y[i] > 0:
-                row += y[i] * (eta[i] if eta[i] < -40 else math.log(-math.expm1(-rate[i])))
-        elif family == POISSON:
-            row = y[i] * eta[i] - rate[i]
-        else:
-            row = -0.5 * (y[i] - eta[i]) ** 2
-        total += weights[i] * row
+                rows[i] += y[i] * (eta[i] if eta[i] < -40 else math.log(-math.expm1(-rate[i])))
+    elif family == POISSON:
+        for i in range(len(y)):
+            rows[i] = y[i] * eta[i] - rate[i]
+    else:
+        for i in range(len(y)):
+            rows[i] = -0.5 * (y[i] - eta[i]) ** 2
+    return rows
+
+
+@kernel()
+def log_likelihood(family: int, y: Floats, weights: Floats, eta: Floats, rate: Floats) -> float:
+    """The weighted sum of `row_likelihoods`."""
+    rows, total = row_likelihoods(family, y, eta, rate), 0.0
+    for i in range(len(y)):
+        total += weights[i] * rows[i]
     return total
 
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from rangecast.arrays import Floats, Indices
 from rangecast.errors import InputError
 from rangecast.models.base import Model, Training
-from rangecast.models.linear.families import GAUSSIAN, Response, inverse_link
+from rangecast.models.linear.families import FAMILIES, GAUSSIAN, Response, inverse_link
 from rangecast.models.linear.fitting import Fit, Problem, is_exact
 from rangecast.models.linear.formulas import parse_formula
 from rangecast.models.linear.groups import Tree
@@ -51,6 +51,16 @@ class LinearModel(Model):
         check_is_fitted(self)
         columns = ["step", "dropped", "terms", self.criterion, "exact", "accepted"]
         return pd.DataFrame(map(astuple, self.trials_), columns=columns)
+
+    def check_state(self) -> None:
+        """Raise ValueError if a loaded model would read outside its arrays."""
+        matching = np.shape(self.standardised_coef_) == (len(self.design_.columns),)
+        if not (
+            matching and self.family_ in FAMILIES.values() and self.design_.fits(self.predictors_)
+        ):
+            raise ValueError(
+                "The linear model's terms do not match its predictors and coefficients."
+            )
 
     def _prepare(self, training: Training) -> tuple[int, Training]:
         """Check the settings that only some models have. Returns the family and the rows."""

@@ -1,5 +1,6 @@
 """Newton's method within bounds, which maximises every likelihood of the linear models."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -36,11 +37,16 @@ class Optimum:
 
 
 def maximise(
-    evaluate: Callable[[Floats], Evaluation], start: Floats, bounds: Floats, tolerance: float
+    evaluate: Callable[[Floats], Evaluation],
+    start: Floats,
+    bounds: Floats,
+    tolerance: float,
+    noise: float = math.inf,
 ) -> Optimum:
     """Climb until a step promises less than `tolerance`, and take that step too.
 
-    `bounds` has two rows: the lower and the upper limits of the parameters.
+    `bounds` has two rows: the lower and the upper limits of the parameters. A step may lose ten
+    times the tolerance, but no more than `noise`: with a rough tolerance it would go in circles.
     """
     lower, upper = bounds
     bounded = bool(np.isfinite(bounds).any())
@@ -58,7 +64,7 @@ def maximise(
         if abs(gain) <= tolerance:
             point, value, converged = point + step, value + gain, True
             break
-        rounding = 1e-13 * abs(value) + 10 * tolerance
+        rounding = 1e-13 * abs(value) + min(10 * tolerance, noise)
         for _ in range(MOST_HALVINGS):
             trial = evaluate(point + step)
             if trial[0] >= value - rounding:

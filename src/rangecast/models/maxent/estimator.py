@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
 from rangecast.arrays import Floats
 from rangecast.errors import InputError
@@ -75,6 +76,7 @@ class Maxent(Classifier):
 
         `low` and `high` are the ends of a hinge, the knot of a threshold, or the training range.
         """
+        check_is_fitted(self)
         table = self.features_.describe(self.predictors_)
         return table.assign(coefficient=self.coefficients_, penalty=self.penalties_)
 

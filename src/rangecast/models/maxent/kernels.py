@@ -153,7 +153,7 @@ def hinge_curves(table: Indices, coefficients: Floats, n_predictors: int) -> Flo
     return curves
 
 
-@kernel(fastmath={"contract"})
+@kernel()
 def add_features(
     table: Indices,
     bounds: Floats,
