@@ -63,8 +63,8 @@ def fit_blocks(
         shrinkage[1:] = strength / PRIOR_SD**2
         start[free[1:]], start[0] = 0.0, np.log(response.mean / (1 - response.mean))
         notes.append(
-            f"the rarer class has {cases:.0f} cases for {len(kept)} slopes, so they were shrunk "
-            "towards 0"
+            f"the rarer class has a size of {cases:.0f}, under {CASES_PER_SLOPE} for each slope, "
+            "so the slopes were shrunk towards 0"
         )
     ridge[free] = shrinkage / to_raw.diagonal() ** 2
 

@@ -153,14 +153,16 @@ def fit_reml(
     for _ in range(MOST_ROUNDS if converged and len(guess) else 0):
         here = fit.log_smoothing
         bounds = np.array([np.maximum(lowest, here - reach), np.minimum(highest, here + reach)])
-        there, value, found = criterion.propose(here, missed, bounds, max(TOLERANCE, slack) / 10)
+        # With very many rows, or heavy ones, the rounding of the criterion is above TOLERANCE.
+        enough = max(TOLERANCE, 1e-9 * abs(fit.value + response.constant), 10 * exact)
+        there, value, found = criterion.propose(here, missed, bounds, max(enough, slack) / 10)
         promised, gained, move = value - fit.value, -math.inf, there - here
-        if promised >= TOLERANCE:
+        if promised >= enough:
             near = expand(design, response, criterion.estimate(there).coefficients)
             finer = max(exact, min(slack, promised / 100))
             trial = _refit(design, response, penalty, there, near, finer)
             gained = trial[1].value - fit.value if trial[2] else -math.inf
-            if trial[2] and reach < LONGEST_STEP:
+            if trial[2] and (reach < LONGEST_STEP or missed.any()):
                 surprise = criterion.evaluate(there)[1] - trial[0].evaluate(there)[1]
                 missed = _secant_update(missed, move, surprise)
         if gained > 0:
@@ -171,7 +173,7 @@ def fit_reml(
             if not converged:
                 break
             continue
-        elif promised < TOLERANCE:
+        elif promised < enough:
             return fit, found
         if gained < promised / 4:
             reach = float(np.abs(move).max()) / 3
@@ -210,8 +212,10 @@ def _refit(
 
     # A Gaussian log-likelihood is its own expansion.
     if response.family != GAUSSIAN:
-        start = near
-        converged = maximise(evaluate, start.point, unbounded(len(drift)), tolerance).converged
+        start, noise = near, 1e-6 + 1e-13 * abs(response.constant)
+        converged = maximise(
+            evaluate, start.point, unbounded(len(drift)), tolerance, noise
+        ).converged
         if converged:
             covariance = _invert(near.information + np.diag(diagonal))[0]
             drift = design.products(near.third * design.variances(covariance))
