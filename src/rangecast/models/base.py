@@ -106,7 +106,7 @@ class Model(BaseEstimator):
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         X = as_table(X)
-        y = column_or_1d(y, warn=True)
+        y = _checked_response(y)
         weights = _checked_weights(sample_weight, X.shape[0])
         for name, values in (("y", y), ("groups", groups)):
             if values is not None and len(values) != X.shape[0]:
@@ -137,11 +137,12 @@ class Model(BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if predictors.named:
             self.feature_names_in_ = np.array(predictors.names, dtype=object)
-        counted = training.X if training.weights.all() else training.X[training.weights > 0]
+        # A forest must know its training rows again, and has no slope to be ruined.
+        rounding = 0.0 if hasattr(self, "out_of_bag") else 1e-14
+        training, constant = _settle_constants(training, rounding)
         self.notes_ = [
-            f"{name} is constant in the training rows and was ignored"
-            for name, column in zip(predictors.names, counted.T, strict=True)
-            if column[0] == column[-1] and (column == column[0]).all()
+            f"{predictors.names[j]} is constant in the training rows and was ignored"
+            for j in constant
         ]
         self._fit(training)
         return self
@@ -223,6 +224,33 @@ class Regressor(RegressorMixin, Model):
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = self.family == "poisson"
         return tags
+
+
+def _settle_constants(training: Training, rounding: float) -> tuple[Training, list[int]]:
+    """Find the constant predictors, and make those exactly so that differ by rounding alone.
+
+    Standardised, such a difference would get a slope that ruins every prediction elsewhere.
+    """
+    counted = training.X if training.weights.all() else training.X[training.weights > 0]
+    first, constant = counted[0], []
+    with np.errstate(over="ignore"):
+        low, high = first - rounding * np.abs(first), first + rounding * np.abs(first)
+    for j in np.flatnonzero((low <= counted[-1]) & (counted[-1] <= high)).tolist():
+        least, most = counted[:, j].min(), counted[:, j].max()
+        if low[j] <= least and most <= high[j]:
+            constant.append(j)
+            if least < most:
+                training = replace(training, X=training.X.copy())
+                training.X[:, j] = first[j]
+    return training, constant
+
+
+def _checked_response(y: Any) -> Any:
+    # scikit-learn's check takes a tenth as long as a small fit.
+    plain = y.to_numpy() if isinstance(y, pd.Series) and isinstance(y.dtype, np.dtype) else y
+    if type(plain) is np.ndarray and plain.ndim == 1 and plain.dtype.kind in "biuf":
+        return np.ascontiguousarray(plain)
+    return column_or_1d(y, warn=True)
 
 
 def _checked_weights(sample_weight: Any, n_rows: int) -> Floats:

@@ -206,7 +206,7 @@ def test_categories_without_rows_or_unseen_have_no_effect_of_their_own(survey):
     assert clay > sand + 0.3
 
 
-@pytest.mark.parametrize("values", [[0.3], [0.3, 0.1 + 0.2]])
+@pytest.mark.parametrize("values", [[0.3], [0.3, 0.1 + 0.2], [0.3, 0.3 + 1e-12]])
 def test_a_constant_predictor_is_ignored_and_noted(values):
     X, y = niche(100, 200)
     wider = np.column_stack([X, np.resize(values, len(y))])
