@@ -9,7 +9,7 @@ from rangecast.version import __version__
 if TYPE_CHECKING:
     from rangecast.data.reading import read_sites, read_species
     from rangecast.data.sites import Sites
-    from rangecast.storage.model_file import FittedModel, load
+    from rangecast.storage.fitted_model import FittedModel, load
     from rangecast.workflows.assess import assess
     from rangecast.workflows.assessment import Assessment
     from rangecast.workflows.batch import each_species
@@ -17,7 +17,10 @@ if TYPE_CHECKING:
     from rangecast.workflows.demo import demo
     from rangecast.workflows.final import Fit
     from rangecast.workflows.fit import fit
+    from rangecast.workflows.folds import assign_folds
+    from rangecast.workflows.maps import Maps
     from rangecast.workflows.predict import predict_table
+    from rangecast.workflows.predict_map import predict_map
     from rangecast.workflows.subsets import Subsets
 
 __all__ = [
@@ -25,15 +28,18 @@ __all__ = [
     "Fit",
     "FittedModel",
     "InputError",
+    "Maps",
     "Sites",
     "Subsets",
     "__version__",
     "assess",
+    "assign_folds",
     "best_subsets",
     "demo",
     "each_species",
     "fit",
     "load",
+    "predict_map",
     "predict_table",
     "read_sites",
     "read_species",
@@ -49,10 +55,13 @@ _HOMES = {
     "demo": "workflows.demo",
     "each_species": "workflows.batch",
     "Fit": "workflows.final",
-    "FittedModel": "storage.model_file",
+    "FittedModel": "storage.fitted_model",
     "fit": "workflows.fit",
-    "load": "storage.model_file",
+    "load": "storage.fitted_model",
     "predict_table": "workflows.predict",
+    "predict_map": "workflows.predict_map",
+    "Maps": "workflows.maps",
+    "assign_folds": "workflows.folds",
     "read_sites": "data.reading",
     "read_species": "data.reading",
 }

@@ -52,14 +52,11 @@ def test_the_tenth_percentile_is_enmevals(n, lowest_kept):
 
 
 def test_boyce_agrees_with_ecospat(shared, scores):
-    for column, expected in reference(shared, "boyce.json").items():
-        arguments = scores["presence"], scores[column]
-        assert boyce_ratios(*arguments) == pytest.approx(expected["pe_ratio"], abs=1e-9)
-        assert round(metrics.boyce(*arguments), 3) == expected["rm_duplicate_true"]
-        assert (
-            round(metrics.boyce(*arguments, drop_repeats=False), 3)
-            == expected["rm_duplicate_false"]
-        )
+    for case in reference(shared, "boyce.json"):
+        arguments = scores["presence"], scores[case["column"]]
+        assert boyce_ratios(*arguments) == pytest.approx(case["pe_ratio"], abs=1e-9)
+        index = metrics.boyce(*arguments, drop_repeats=case["rm_duplicate"])
+        assert round(index, 3) == case["boyce"]
 
 
 def test_boyce_sees_presences_above_all_of_the_background():

@@ -16,6 +16,7 @@ from rangecast.cli.options import (
     RankBy,
     Running,
     Shapes,
+    Target,
     Test,
     TestResponse,
     option,
@@ -23,6 +24,7 @@ from rangecast.cli.options import (
     two_numbers,
     with_shared_options,
 )
+from rangecast.cli.predict import predict
 from rangecast.cli.records import Records
 from rangecast.cli.terminal import (
     plain_errors,
@@ -78,6 +80,7 @@ def assess(
     shape: Shapes = None,
     design: Designs = None,
     metric: Metrics = None,
+    target: Target = None,
     test: Test = None,
     test_response: TestResponse = None,
     rank_by: RankBy = None,
@@ -96,6 +99,7 @@ def assess(
         models=model,
         designs=design,
         metrics=metric,
+        target=_one_or_all(target),
         test=test,
         test_response=test_response,
         formulas=formula,
@@ -171,6 +175,34 @@ def best_subsets(
 @app.command()
 @with_shared_options
 @plain_errors()
+def folds(
+    records: Records,
+    out: Out,
+    running: Running,
+    design: Designs = None,
+    target: Target = None,
+    test: Test = None,
+    test_response: TestResponse = None,
+    repeats: Annotated[int, option("Validation", "N", "Redraws of random designs.")] = 1,
+) -> None:
+    """Assign and audit folds, without fitting, and say which design suits the target."""
+    _run(
+        rangecast.assign_folds,
+        records,
+        running,
+        out,
+        "designs",
+        designs=design,
+        target=_one_or_all(target),
+        test=test,
+        test_response=test_response,
+        repeats=repeats,
+    )
+
+
+@app.command()
+@with_shared_options
+@plain_errors()
 def fit(
     records: Records,
     out: Out,
@@ -180,6 +212,7 @@ def fit(
     shape: Shapes = None,
     design: Designs = None,
     metric: Metrics = None,
+    target: Target = None,
     test: Test = None,
     test_response: TestResponse = None,
     rank_by: RankBy = None,
@@ -202,6 +235,7 @@ def fit(
         models=model,
         designs=design,
         metrics=metric,
+        target=_one_or_all(target),
         omission=omission,
         forward=forward,
         test=test,
@@ -214,40 +248,11 @@ def fit(
     )
 
 
-@app.command()
-@plain_errors()
-def predict(
-    model: Annotated[
-        Path, typer.Argument(metavar="MODEL", help="A model.rangecast, or its folder.")
-    ],
-    table: Annotated[Path, typer.Argument(metavar="TABLE", help="Rows with the predictors.")],
-    out: Annotated[Path, option("Run", "FILE", "The file to write.")],
-    sheet: Annotated[
-        str | None, option("Run", "NAME", "The worksheet or GeoPackage layer.")
-    ] = None,
-    overwrite: Annotated[
-        bool, option("Run", None, "Replace a different file.", "--overwrite")
-    ] = False,
-) -> None:
-    """Predict with a fitted model."""
-    fitted = rangecast.load(model)
-    say(
-        f"Model       {fitted.label}, which predicts {fitted.quantity}",
-        f"Predictors  {', '.join(fitted.schema.names)}",
-    )
-    rows = rangecast.predict_table(fitted, table, sheet=sheet, out=out, overwrite=overwrite)
-    predicted = rows["prediction"].count()
-    say(f"Rows        {len(rows):,} read, {predicted:,} predicted, {len(rows) - predicted:,} blank")
-    if "prediction_note" in rows:
-        counts = (
-            rows["prediction_note"]
-            .str.split("; ")
-            .explode()
-            .value_counts()
-            .drop("", errors="ignore")
-        )
-        say(*(f"            {count:,} {note}" for note, count in counts.items()))
-    say(f"Predictions: {out}")
+app.command()(predict)
+
+
+def _one_or_all(paths: list[Path] | None) -> Any:
+    return paths[0] if paths and len(paths) == 1 else paths or None
 
 
 def _run(
@@ -264,8 +269,11 @@ def _run(
     from rangecast.folds.names import columns_of
 
     columns = columns_of(options.get("designs") or options.get("design"))
-    species = Species(Request(**records.arguments(), keep_columns=columns, seed=running.seed))
-    with progress_bar(unit) as progress:
+    for_folds = procedure.__name__ == "assign_folds"
+    species = Species(
+        Request(**records.arguments(), keep_columns=columns, seed=running.seed, for_folds=for_folds)
+    )
+    with progress_bar("species" if species.several else unit) as progress:
         options |= {"out": out, "announce": show_facts, "progress": progress, **running.arguments()}
         if species.several:
             show_species(rangecast.each_species(procedure, species, **options), out)

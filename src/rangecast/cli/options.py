@@ -74,6 +74,9 @@ class Running:
 
     seed: Annotated[int, option("Run", "N", "The same seed gives the same results.")] = DEFAULT_SEED
     jobs: Annotated[int | None, option("Run", "N", "Cores to use; all by default.")] = None
+    scheduler: Annotated[
+        str | None, option("Run", "ADDRESS", "Do the work on this Dask scheduler's workers.")
+    ] = None
     overwrite: Annotated[
         bool, option("Run", None, "Replace a different run's results.", "--overwrite")
     ] = False
@@ -84,7 +87,7 @@ class Running:
 
     def arguments(self) -> dict[str, Any]:
         """Keyword arguments for a workflow."""
-        return {"seed": self.seed, "jobs": self.jobs, "overwrite": self.overwrite}
+        return {name: value for name, value in vars(self).items() if name != "config"}
 
 
 Out = Annotated[Path, option("Run", "DIR", "The folder for the results.")]
@@ -117,6 +120,9 @@ Metrics = Annotated[
 ]
 RankBy = Annotated[
     str | None, option("Validation", "DESIGN", "The design that ranks; bands:5 by default.")
+]
+Target = Annotated[
+    list[Path] | None, option("Validation", "PATH", "The layers or sites that the model is for.")
 ]
 Test = Annotated[Path | None, option("Validation", "FILE", "Independent records to test on.")]
 TestResponse = Annotated[str | None, option("Validation", "COL", "Their response, if it differs.")]

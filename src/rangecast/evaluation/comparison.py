@@ -19,6 +19,7 @@ from rangecast.evaluation.scoring import folds_too_small, score_trials
 from rangecast.evaluation.uncertainty import with_uncertainty
 from rangecast.folds import Design, InSample
 from rangecast.metrics.names import Metric
+from rangecast.parallel import Workers
 
 MOST_FITS = 10_000_000
 
@@ -71,7 +72,7 @@ class Protocol:
         return count
 
     def run(
-        self, models: Mapping[str, Any], *, describe: bool = False, jobs: int | None = 1,
+        self, models: Mapping[str, Any], *, describe: bool = False, jobs: Workers = 1,
         progress: Advance | None = None,
     ) -> "Comparison":  # fmt: skip
         """Fit and predict. To `describe` the models is to fit them to all sites too, and to shuffle

@@ -22,7 +22,7 @@ from rangecast.evaluation.fitting import (
     unwrapped,
 )
 from rangecast.evaluation.plan import OUT_OF_BAG, Trial
-from rangecast.parallel import derive_seed, one_thread, spread
+from rangecast.parallel import Workers, derive_seed, one_thread, spread
 
 Advance = Callable[[int], None]
 """Called with the number of fits that have just finished."""
@@ -82,7 +82,7 @@ def run_trials(
     *,
     thresholds: bool,
     seed: int,
-    jobs: int | None,
+    jobs: Workers,
     progress: Advance | None = None,
 ) -> Results:
     """Fit and predict every fold of the trials, and fix `thresholds` on its training rows if asked.
@@ -93,7 +93,8 @@ def run_trials(
     tasks = sorted(_tasks(trials), key=lambda task: not task.final)
     results = Results(list(trials))
 
-    def work(task: _Task) -> _Outcome:
+    def work(number: int) -> _Outcome:
+        task = tasks[number]
         try:
             return _fit_fold(sites, models[task.trial.model], task, thresholds, seed)
         except Exception as error:
@@ -102,9 +103,8 @@ def run_trials(
             kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
             return _Outcome(failure=kind + str(error).strip().rstrip(".")[:300])
 
-    # One thread a fit keeps sums in one order, so results do not depend on the number of cores.
     with one_thread():
-        for task, outcome in zip(tasks, spread(work, tasks, jobs), strict=True):
+        for task, outcome in zip(tasks, spread(work, range(len(tasks)), jobs), strict=True):
             _record(results, task, outcome)
             if progress:
                 progress(_weight(sites, models, task))

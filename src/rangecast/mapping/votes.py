@@ -11,7 +11,7 @@ from rangecast.arrays import Array, Floats, Indices, Mask
 from rangecast.data.grid import Window
 from rangecast.data.layers import Layers
 from rangecast.mapping.geotiff import map_writer
-from rangecast.parallel import spread
+from rangecast.parallel import Workers, spread
 from rangecast.selection.runs import count_votes
 
 VOTES, ALL_RUNS, CONSENSUS = "votes.tif", "all_runs.tif", "consensus.tif"
@@ -24,7 +24,7 @@ def map_votes(
     layers: Layers,
     categorical: Collection[str],
     folder: Path,
-    jobs: int | None,
+    jobs: Workers,
 ) -> tuple[Floats, Floats]:
     """Write the maps, and return each model's share of the area predicted present and undecided.
 
@@ -54,7 +54,7 @@ def map_votes(
     totals = np.zeros((3, len(models)))
     with ExitStack() as stack:
         writers = {
-            name: stack.enter_context(map_writer(folder / name, layers.grid, band, "uint16"))
+            name: stack.enter_context(map_writer(folder / name, layers.grid, [band], "uint16"))
             for name, band in bands.items()
         }
         windows = layers.windows()
@@ -63,5 +63,5 @@ def map_votes(
         ):
             totals += sums
             for name in maps.keys() & writers.keys():
-                writers[name](window, positions, maps[name])
+                writers[name].write(window, positions, maps[name])
     return totals[0] / totals[2], totals[1] / totals[2]

@@ -12,7 +12,7 @@ from rangecast.report.model_parts import background_sentence, curve_pictures, te
 from rangecast.report.page import Picture, Sections, Sheet, facts_sheet, render_page
 from rangecast.report.transfer_page import TransferPage
 from rangecast.report.transfer_tables import headline_sheet
-from rangecast.storage.model_file import FittedModel
+from rangecast.storage.fitted_model import FittedModel
 
 SELECTED = "selected"
 _MOST_CANDIDATES = 60

@@ -13,7 +13,9 @@ from rangecast.evaluation.fitting import fit_statistics
 from rangecast.evaluation.listings import site_folds
 from rangecast.evaluation.procedures import CoordinatesOnly
 from rangecast.evaluation.ranking import Ranking, format_score
+from rangecast.folds.audit import Audit
 from rangecast.report import transfer_tables as tables
+from rangecast.report.audit_parts import audit_parts
 from rangecast.report.model_parts import (
     background_sentence,
     curve_pictures,
@@ -38,6 +40,7 @@ class TransferPage:
     """The parts of an assessment. `curves` and `coefficients` are of the fits to all sites."""
 
     comparison: Comparison
+    audit: Audit
     curves: pd.DataFrame
     coefficients: pd.DataFrame
 
@@ -139,6 +142,7 @@ class TransferPage:
                 pictures.get("calibration"),
                 *self._fold_sheets(transfer or [headline.design]),
             ],
+            "Audit of the folds": audit_parts(self.audit),
             "Responses": [
                 pictures.get("importance"),
                 pictures.get("response_curves"),

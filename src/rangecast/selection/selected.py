@@ -18,7 +18,7 @@ from rangecast.evaluation.ranking import format_score
 from rangecast.folds import Bands, Design
 from rangecast.folds.names import make_design
 from rangecast.metrics.names import Metric, choose_metrics
-from rangecast.parallel import derive_seed, seed_from
+from rangecast.parallel import Workers, derive_seed, seed_from
 from rangecast.selection.ensemble import Ensemble, EnsembleRegressor
 from rangecast.settings import check_choice, check_number
 
@@ -137,7 +137,7 @@ class Selected(Procedure):
         )
 
     def decide(
-        self, protocol: Protocol, jobs: int | None = 1, progress: Advance | None = None
+        self, protocol: Protocol, jobs: Workers = 1, progress: Advance | None = None
     ) -> Decision:
         """Try the candidates under a protocol, and apply the rule."""
         if protocol.design is None:
@@ -218,7 +218,7 @@ class Selected(Procedure):
 
 
 def _forward(
-    protocol: Protocol, candidates: Mapping[str, Any], reasons: dict[str, str], jobs: int | None,
+    protocol: Protocol, candidates: Mapping[str, Any], reasons: dict[str, str], jobs: Workers,
     progress: Advance | None,
 ) -> Comparison:  # fmt: skip
     """Try ever larger sets of predictors. Each set that is not a model's last gets a reason."""
@@ -288,7 +288,7 @@ def _by_omission_and_aicc(table: pd.DataFrame, limit: float) -> dict[str, str]:
         raise InputError(
             "No candidate has an AICc: each has too many coefficients. Regularise more."
         )
-    bound = max(limit, defined["or_10"].min())
+    bound = max(limit, float(defined["or_10"].min()))
     low = defined[defined["or_10"] <= bound + 1e-12]
     why = f"omission above {format_score(bound)}" + ", the least of any candidate" * (bound > limit)
     reasons |= dict.fromkeys(defined.index.drop(low.index), why)

@@ -47,6 +47,15 @@ def encode(value: Any, arrays: list[Array]) -> Any:
     return {"object": _name(type(value)), "state": state}
 
 
+def storable(estimator: Any) -> bool:
+    """Whether a model file can hold this estimator, once it is fitted."""
+    try:
+        encode(estimator, [])
+    except InputError:
+        return False
+    return True
+
+
 def decode(value: Any, arrays: list[Array]) -> Any:
     """The reverse of `encode`."""
     match value:

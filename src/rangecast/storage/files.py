@@ -2,8 +2,11 @@
 
 import csv
 import filecmp
+import hashlib
 import io
+import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,17 +26,43 @@ def whole_file(path: Path, overwrite: bool = True) -> Iterator[Path]:
 
     Without `overwrite`, a file that is there already may be replaced only by its equal.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{secrets.token_hex(4)}.partial")
-    try:
+    with scratch_file(path) as partial:
         yield partial
         if not overwrite and path.exists() and not filecmp.cmp(partial, path, shallow=False):
             raise InputError(
                 f"{path} exists and differs. Choose another --out, or give --overwrite."
             )
         partial.replace(path)
+
+
+@contextmanager
+def scratch_file(beside: Path) -> Iterator[Path]:
+    """Yield a hidden path on the same disk as another, and delete whatever is left there."""
+    beside.parent.mkdir(parents=True, exist_ok=True)
+    scratch = beside.with_name(f"{scratch_prefix(beside)}{secrets.token_hex(4)}")
+    try:
+        yield scratch
     finally:
-        partial.unlink(missing_ok=True)
+        scratch.unlink(missing_ok=True)
+
+
+def scratch_prefix(path: Path) -> str:
+    """How the names of all unfinished work on this file begin, so that it can be cleared away."""
+    return f".partial-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:8]}-"
+
+
+def clear_scratch(folder: Path, files: Iterable[Path]) -> None:
+    """Delete what a run that was killed left unfinished of these files of a folder."""
+    prefixes = set(map(scratch_prefix, files))
+    for left in folder.glob(".partial-*"):
+        if left.name[: left.name.rfind("-") + 1] in prefixes:
+            shutil.rmtree(left, ignore_errors=True) if left.is_dir() else left.unlink(True)
+
+
+def file_checksum(path: Path) -> str:
+    """The SHA-256 of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_csv(path: Path, tables: pd.DataFrame | Iterable[pd.DataFrame]) -> None:

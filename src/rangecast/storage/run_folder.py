@@ -1,30 +1,35 @@
 """The folder of a run's results, and the record that tells one run from another."""
 
+import errno
+import glob
 import hashlib
 import json
 import os
 import platform
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import joblib
 import pandas as pd
 
+from rangecast.data.local_files import files_checksum
 from rangecast.data.request import Request
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError, listed
 from rangecast.folds.base import Design
+from rangecast.storage.files import clear_scratch, file_checksum, scratch_prefix
 from rangecast.version import __version__
 
-RECORD = "run.json"
+RECORD, FINISHED = "run.json", "finished.json"
 FORMAT = 1
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba")
 RESERVED_NAMES = (
-    *(RECORD, "species.csv"),
+    *(RECORD, FINISHED, "species.csv", "audit.csv", "coverage.csv", "distances.csv"),
     *("scores.csv", "fold_scores.csv", "folds.csv", "predictions.csv", "dropped.csv"),
     *("coefficients.csv", "curves.csv", "notes.csv", "report.html"),
     *("differences.csv", "importance.csv", "calibration.csv", "by_distance.csv", "complexity.csv"),
@@ -87,6 +92,8 @@ class RunFolder:
             with tempfile.TemporaryFile(dir=self.path):
                 pass
         except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
             raise InputError(
                 f"Cannot write to the folder {self.path}: {error.strerror}. Choose another --out."
             ) from error
@@ -94,7 +101,8 @@ class RunFolder:
     @contextmanager
     def writing(self) -> Iterator[Path]:
         """Yield a folder to write into. Its files move into place if the block finishes."""
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=self.path) as name:
+        prefix = scratch_prefix(self.path / RECORD)
+        with tempfile.TemporaryDirectory(prefix=prefix, dir=self.path) as name:
             staging = Path(name)
             yield staging
             names = sorted(path.name for path in staging.iterdir())
@@ -102,29 +110,72 @@ class RunFolder:
             (staging / RECORD).write_text(record + "\n", encoding="utf-8")
             # Old files go first and the record leads, so no two runs' files are ever side by side.
             for earlier in self._earlier_results():
-                earlier.unlink()
+                if earlier.name not in names or not self._same_run(_read_record(self.path)):
+                    earlier.unlink()
             for file in (RECORD, *names):
                 (staging / file).replace(self.path / file)
+        clear_scratch(self.path, [self.path / RECORD])
+
+    def _same_run(self, earlier: Mapping[str, Any]) -> bool:
+        record = self.run.record()
+        return all(earlier.get(key) == record[key] for key in ("command", "settings", "checksums"))
 
     def _earlier_results(self) -> list[Path]:
         """The results already here. Refuses to replace any but this same run's."""
-        try:
-            earlier = dict(json.loads((self.path / RECORD).read_text(encoding="utf-8")))
-        except (OSError, ValueError, TypeError):
-            earlier = {}
-        record = self.run.record()
-        differing = [
-            key for key in ("command", "settings", "checksums") if earlier.get(key) != record[key]
-        ]
-        if not earlier or differing:
+        earlier = _read_record(self.path)
+        if not self._same_run(earlier):
             found = [name for name in RESERVED_NAMES if (self.path / name).exists()]
             if found and not self.overwrite:
                 raise InputError(
                     f"{self.path} already holds results of a different run ({listed(found, 3)}). "
                     "Choose another --out, or give --overwrite to replace them."
                 )
-        ours = [name for name in RESERVED_NAMES if name in earlier.get("files", ())]
-        return [self.path / name for name in ours if (self.path / name).exists()]
+        return _results_in(self.path)
+
+
+def discard_results(folder: Path) -> None:
+    """Delete a run's results, and leave whatever else a user has put in its folder."""
+    if _read_record(folder):
+        for path in [*_results_in(folder), folder / RECORD]:
+            path.unlink()
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """A record of ours, or nothing if there is no such thing."""
+    try:
+        return dict(json.loads(path.read_text(encoding="utf-8")))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def fingerprint(value: Any) -> str:
+    """A digest of settings and inputs, and of this release, since another's results may differ."""
+    return hashlib.sha256(json.dumps([__version__, value], default=_plain).encode()).hexdigest()
+
+
+def contents(source: Any) -> Any:
+    """For paths, what tells whether the files have changed. Anything else speaks for itself."""
+    if isinstance(source, list | tuple):
+        return list(map(contents, source))
+    if not isinstance(source, str | os.PathLike) or not Path(source).exists():
+        return source
+    path = Path(source)
+    if path.is_dir():
+        return files_checksum(sorted(path.iterdir()))
+    # A shapefile or a grid has companions.
+    return files_checksum(sorted(path.parent.glob(f"{glob.escape(path.stem)}.*")) or [path])
+
+
+def _read_record(folder: Path) -> dict[str, Any]:
+    return read_json(folder / RECORD)
+
+
+def _results_in(folder: Path) -> list[Path]:
+    files = _read_record(folder).get("files", ())
+    ours = [name for name in RESERVED_NAMES if name in files or (files and name == FINISHED)]
+    return [folder / name for name in ours if (folder / name).exists()]
 
 
 def _described(request: Request) -> dict[str, Any]:
@@ -132,9 +183,7 @@ def _described(request: Request) -> dict[str, Any]:
     options = {name: value for name, value in vars(request).items() if value is not None}
     for name in options.keys() & {"records", "background", "area", "bias"}:
         if isinstance(path := options[name], str | os.PathLike) and Path(path).is_file():
-            with Path(path).open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-            options[name] = {"path": str(path), "sha256": digest}
+            options[name] = {"path": str(path), "sha256": file_checksum(Path(path))}
     return options
 
 
@@ -146,10 +195,16 @@ def _plain(value: Any) -> Any:
         return value.checksum()
     if isinstance(value, pd.DataFrame):
         return f"a table with the hash {pd.util.hash_pandas_object(value.astype(str)).sum()}"
-    if hasattr(value, "dims") or hasattr(value, "grid"):
-        return f"a {type(value).__name__}"
+    if hasattr(value, "describe") and hasattr(value, "grid"):
+        return [str(value.grid), {name: one["sha256"] for name, one in value.describe().items()}]
+    if hasattr(value, "dims"):
+        return f"a {type(value).__name__} with the hash {joblib.hash(value)}"
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Mapping):
         return dict(value)
+    if hasattr(value, "__code__"):
+        # Two lambdas have one name.
+        constants = [one for one in value.__code__.co_consts if not hasattr(one, "co_code")]
+        return f"{value.__qualname__} {joblib.hash((value.__code__.co_code, constants))}"
     return getattr(value, "__qualname__", None) or str(value)

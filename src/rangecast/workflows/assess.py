@@ -8,17 +8,17 @@ from rangecast.data.formats import Source
 from rangecast.data.sites import Sites
 from rangecast.evaluation.comparison import Protocol
 from rangecast.evaluation.procedures import NullModel
+from rangecast.folds.audit import audit_folds
 from rangecast.folds.base import Design
 from rangecast.folds.names import DEFAULT_DESIGNS, make_design
 from rangecast.metrics.names import choose_metrics
-from rangecast.parallel import Progress, counting
+from rangecast.parallel import Progress, choose_workers, counting
 from rangecast.settings import DEFAULT_SEED, check_number
-from rangecast.storage.run_folder import Run, RunFolder
+from rangecast.storage.run_folder import RunFolder
 from rangecast.workflows.assessment import Assessment
 from rangecast.workflows.candidates import as_list, candidate_models, labelled, with_members
 from rangecast.workflows.preparation import Announce, prepare_sites
-
-MOST_REPEATS = 10_000
+from rangecast.workflows.validation import MOST_REPEATS, aimed, validated_run
 
 
 def assess(
@@ -27,6 +27,7 @@ def assess(
     designs: Any = None,
     *,
     metrics: str | Sequence[str] | None = None,
+    target: Any = None,
     test: Sites | Source | None = None,
     test_response: str | None = None,
     formulas: str | Sequence[str] | None = None,
@@ -36,6 +37,7 @@ def assess(
     nulls: int = 0,
     seed: int = DEFAULT_SEED,
     jobs: int | None = None,
+    scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     announce: Announce | None = None,
@@ -57,6 +59,8 @@ def assess(
         and bands:2.
     metrics : list of str, optional
         The first ranks the models.
+    target : path, DataFrame, Sites or layers, optional
+        What the model is meant for. The audit says which design suits it, and kNNDM imitates it.
     test : Sites, path or DataFrame, optional
         Independent records, which add the design "test". `test_response` names their response
         if it differs from that of the sites.
@@ -74,6 +78,8 @@ def assess(
         The same seed gives the same results with any number of `jobs`.
     jobs : int, optional
         The number of cores; all by default.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then do the fits.
     out : path, optional
         A folder for the tables, run.json and report.html. A different run's results there are
         replaced only with `overwrite`.
@@ -90,22 +96,25 @@ def assess(
     if announce:
         announce(sites.summary())
 
+    splitters, aim = aimed(splitters, target, sites, seed)
     protocol = Protocol.draw(sites, splitters, chosen, rank_by, repeats, seed)
     null_protocol = protocol.for_nulls(nulls) if nulls else None
     null_models = {label: NullModel(model) for label, model in estimators.items()}
-    settings = {"models": estimators, "nulls": nulls, **protocol.settings()}
-    run = Run.of("assess", settings, sites, splitters)
+    run = validated_run("assess", {"models": estimators, "nulls": nulls}, protocol, splitters, aim)
     folder = None if out is None else RunFolder(out, run, overwrite)
     total = protocol.count_fits(estimators, describe=True)
     total += null_protocol.count_fits(null_models) if null_protocol else 0
+    audit = audit_folds(sites, protocol.draws, aim)
     if announce:
-        announce({"Fits": f"{total:,}"})
+        announce({**audit.facts(), "Fits": f"{total:,}"})
 
-    advance = counting(progress, total)
-    comparison = protocol.run(estimators, describe=True, jobs=jobs, progress=advance)
+    workers, advance = choose_workers(jobs, scheduler), counting(progress, total)
+    comparison = protocol.run(estimators, describe=True, jobs=workers, progress=advance)
     if null_protocol:
-        comparison = comparison.against(null_protocol.run(null_models, jobs=jobs, progress=advance))
-    assessment = Assessment(sites, comparison, run)
+        comparison = comparison.against(
+            null_protocol.run(null_models, jobs=workers, progress=advance)
+        )
+    assessment = Assessment(sites, audit, comparison, run)
     if folder:
         assessment.write(folder)
     return assessment

@@ -9,6 +9,7 @@ import pandas as pd
 from rangecast.data.sites import Sites
 from rangecast.evaluation.comparison import Comparison
 from rangecast.evaluation.listings import site_folds, site_predictions
+from rangecast.folds.audit import Audit
 from rangecast.report import transfer_tables
 from rangecast.report.transfer_page import TransferPage
 from rangecast.settings import check_choice
@@ -36,6 +37,8 @@ class Assessment(Result):
     ----------
     sites : Sites
         The sites that were used. `sites.dropped` lists the other rows.
+    audit : Audit
+        What the folds hold and cover, and which design suits the target.
     scores : DataFrame
         A row for each model, design and metric.
     fold_scores : DataFrame
@@ -52,6 +55,7 @@ class Assessment(Result):
     """
 
     sites: Sites
+    audit: Audit
     _comparison: Comparison
     _run: Run
 
@@ -145,9 +149,11 @@ class Assessment(Result):
             for name in (*_TABLES, "folds", "coefficients", "curves")
         }
         filled = {name: table for name, table in tables.items() if len(table)}
-        return filled | {
-            "predictions.csv": site_predictions(self.sites, self._comparison.results.trials)
-        }
+        return (
+            filled
+            | self.audit.tables()
+            | {"predictions.csv": site_predictions(self.sites, self._comparison.results.trials)}
+        )
 
     def _page(self) -> TransferPage:
-        return TransferPage(self._comparison, self.curves, self.coefficients)
+        return TransferPage(self._comparison, self.audit, self.curves, self.coefficients)

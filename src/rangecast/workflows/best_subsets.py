@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rangecast.cluster import Cluster
 from rangecast.data.formats import Source
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
@@ -18,13 +19,13 @@ from rangecast.folds.independent import Independent
 from rangecast.folds.names import make_design
 from rangecast.mapping.votes import map_votes
 from rangecast.metrics.confusion import area_tests
-from rangecast.parallel import Progress, count_workers, one_thread
+from rangecast.parallel import Progress, Workers, choose_workers, one_thread
 from rangecast.selection.best_subsets import BestSubsets, Search
 from rangecast.selection.runs import HoldOut, count_votes
 from rangecast.settings import DEFAULT_SEED, check_number
 from rangecast.storage.run_folder import Run, RunFolder
 from rangecast.workflows.candidates import candidate_models
-from rangecast.workflows.preparation import Announce, prepare_sites
+from rangecast.workflows.preparation import Announce, layer_files, prepare_sites
 from rangecast.workflows.subsets import Subsets
 
 _FIRST_COLUMNS = ["run", "omission", "commission", "area", "test_omission", "selected", "reason"]
@@ -49,6 +50,7 @@ def best_subsets(
     consensus: tuple[int, int] | None = None,
     seed: int = DEFAULT_SEED,
     jobs: int | None = None,
+    scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     announce: Announce | None = None,
@@ -69,7 +71,7 @@ def best_subsets(
         each run, or a design whose folds the runs hold out in turn.
     consensus : (int, int), optional
         Also map where at least k of the first n runs predict presence, without selection.
-    test_response, seed, jobs, out, overwrite, announce, progress
+    test_response, seed, jobs, scheduler, out, overwrite, announce, progress
         As for `assess`.
     """
     if (test is not None) + bool(test_share) + (design is not None) > 1:
@@ -98,10 +100,13 @@ def best_subsets(
     folder = None if out is None else RunFolder(out, run, overwrite)
 
     maps = TemporaryDirectory(prefix="rangecast-")
-    procedure.set_params(n_jobs=count_workers(jobs))
+    workers = choose_workers(jobs, scheduler)
+    if isinstance(workers, Cluster):
+        workers.require_files(layer_files(sites.layers))
+    procedure.set_params(n_jobs=workers)
     with one_thread():
         search = procedure.search(*encoded_rows(sites), hold_out, progress)
-        table = _with_areas(search, sites, consensus, Path(maps.name), jobs)
+        table = _with_areas(search, sites, consensus, Path(maps.name), workers)
     spatial = sites.background and any(one.kind == "transfer" for one in designs.values())
     # Records held out of one region are compared with that region's own share predicted present.
     expected = table["test_commission"].fillna(table["area"]) if spatial else table["area"]
@@ -137,7 +142,7 @@ def _hold_out(sites: Sites, designs: dict[str, Design], seed: int) -> HoldOut | 
 
 
 def _with_areas(
-    search: Search, sites: Sites, consensus: tuple[int, int] | None, folder: Path, jobs: int | None
+    search: Search, sites: Sites, consensus: tuple[int, int] | None, folder: Path, jobs: Workers
 ) -> pd.DataFrame:
     """The table of runs with the choice, and each run's share of the map or else of the sites."""
     table = search.table.assign(selected=search.choice.selected, reason=search.choice.reasons)

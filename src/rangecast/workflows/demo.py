@@ -38,12 +38,14 @@ def demo(
     *,
     seed: int = DEFAULT_SEED,
     jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Demo:
     """Run both papers' procedures on a simulated landscape."""
     landscape = simulate_landscape(derive_seed(seed, "landscape"))
-    running = {"seed": seed, "jobs": jobs, "overwrite": overwrite, "progress": progress}
+    running: dict[str, Any] = {"seed": seed, "jobs": jobs, "scheduler": scheduler}
+    running |= {"overwrite": overwrite, "progress": progress}
     folders = [Path(out), Path(out) / "best-subsets"]
     return Demo(
         *_assess_the_west(landscape, running | {"out": folders[0]}),
@@ -78,8 +80,8 @@ def _select_runs(landscape: Landscape, running: dict[str, Any]) -> tuple[Subsets
     grid = Grid(Affine(CELL_SIZE, 0, 0, 0, -CELL_SIZE, height * CELL_SIZE), height, width, None)
     with TemporaryDirectory() as folder:
         for name, layer in landscape.layers.items():
-            with map_writer(Path(folder, f"{name}.tif"), grid, name, "float32") as write:
-                write(Window(0, 0, height, width), np.arange(layer.size), layer.ravel())
+            with map_writer(Path(folder, f"{name}.tif"), grid, [name]) as writer:
+                writer.write(Window(0, 0, height, width), slice(None), layer.ravel())
         sites = read_sites(records[["x", "y"]], layers=folder, seed=running["seed"])
         subsets = best_subsets(sites, test_share=0.25, **running)
     if not (kept := subsets.runs["selected"].sum()):

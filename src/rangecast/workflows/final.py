@@ -15,7 +15,7 @@ from rangecast.evaluation.curves import response_curves
 from rangecast.evaluation.fitting import fit_statistics
 from rangecast.report.fit_page import SELECTED, FitPage
 from rangecast.report.transfer_page import TransferPage
-from rangecast.storage.model_file import FittedModel
+from rangecast.storage.fitted_model import FittedModel
 from rangecast.storage.run_folder import Run
 from rangecast.workflows.assessment import Assessment
 from rangecast.workflows.result import Result
@@ -104,7 +104,9 @@ class Fit(Result):
                 else []
             )
             comparison = comparison.only([*shown, SELECTED]) if shown else comparison
-            validation = TransferPage(comparison, pd.DataFrame(), pd.DataFrame())
+            validation = TransferPage(
+                comparison, self.assessment.audit, pd.DataFrame(), pd.DataFrame()
+            )
         statistics = fit_statistics(self.model.estimator)
         return FitPage(
             self.sites, self.model, self.curves, self.terms, statistics, validation, self.selection

@@ -2,30 +2,39 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from rangecast.arrays import Mask
 from rangecast.data.formats import Source
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
 from rangecast.evaluation.comparison import Comparison, Protocol
 from rangecast.evaluation.fitting import Procedure, fit_sites, unwrapped
+from rangecast.evaluation.scoring import held_out
+from rangecast.folds.audit import audit_folds
 from rangecast.folds.base import Design
 from rangecast.folds.names import make_design
-from rangecast.parallel import Progress, counting, derive_seed, one_thread
+from rangecast.mapping.applicability import learn_applicability
+from rangecast.models.predictors import Predictors
+from rangecast.parallel import Progress, choose_workers, counting, derive_seed, one_thread
 from rangecast.report.fit_page import SELECTED
 from rangecast.selection.selected import DEFAULT_RULE, Selected
 from rangecast.settings import DEFAULT_SEED, check_number
 from rangecast.storage.encoding import encode
-from rangecast.storage.model_file import FittedModel
-from rangecast.storage.run_folder import Run, RunFolder
-from rangecast.workflows.assess import MOST_REPEATS
+from rangecast.storage.fitted_model import FittedModel
+from rangecast.storage.run_folder import RunFolder
 from rangecast.workflows.assessment import Assessment
 from rangecast.workflows.candidates import as_list, candidate_models, labelled
 from rangecast.workflows.final import Fit
 from rangecast.workflows.preparation import Announce, prepare_sites
+from rangecast.workflows.validation import MOST_REPEATS, aimed, validated_run
+
+_MOST_FOLDS_KEPT = 20
 
 
 def fit(
@@ -37,6 +46,7 @@ def fit(
     rule: str = DEFAULT_RULE,
     omission: float = 0.1,
     forward: bool = False,
+    target: Any = None,
     test: Sites | Source | None = None,
     test_response: str | None = None,
     formulas: str | Sequence[str] | None = None,
@@ -45,6 +55,7 @@ def fit(
     repeats: int = 1,
     seed: int = DEFAULT_SEED,
     jobs: int | None = None,
+    scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     announce: Announce | None = None,
@@ -59,11 +70,11 @@ def fit(
         The ensemble by default. A spec such as "maxent:lq/lqh,rm=1/2/4" is a grid.
     designs : list, optional
         What several models are chosen by: bands:5 by default. A single model is validated only
-        if a design or `test` is given.
+        if a design, `target` or `test` is given.
     rule, omission, forward
         How to choose; see `rangecast.selection.Selected`.
-    metrics, test, test_response, formulas, shapes, rank_by, repeats, seed, jobs, out, overwrite
-        As for `assess`, and so are `announce` and `progress`.
+    metrics, target, test, test_response, formulas, shapes, rank_by, repeats, seed, jobs, scheduler
+        As for `assess`, and so are `out`, `overwrite`, `announce` and `progress`.
     """
     check_number("repeats", repeats, 1, MOST_REPEATS, whole=True)
     candidates = candidate_models(
@@ -78,11 +89,12 @@ def fit(
             encode(candidate, [])  # Refuses a model that cannot be saved, before any work is done.
     choosing = forward or len(candidates) > 1
     splitters: dict[str, Design] = labelled(
-        designs or ["bands:5"] * choosing, make_design, "design"
+        designs or ["bands:5"] * (choosing or target is not None), make_design, "design"
     )
     sites = prepare_sites(sites, splitters, test, test_response)
     if announce:
         announce(sites.summary())
+    splitters, aim = aimed(splitters, target, sites, seed)
     first, *more = as_list(metrics) or [None]
     selector = Selected(
         candidates, metric=first, rule=rule, omission=omission, forward=forward, repeats=repeats
@@ -92,30 +104,40 @@ def fit(
     )
     selector.set_params(design=splitters.get(str(protocol.design)))
     settings = {"models": candidates, "rule": rule, "omission": omission, "forward": forward}
-    run = Run.of("fit", settings | protocol.settings(), sites, splitters)
+    run = validated_run("fit", settings, protocol, splitters, aim)
     folder = None if out is None else RunFolder(out, run, overwrite)
 
     subsets = selector.count_subsets(sites.predictors.shape[1])
     total = 1 + subsets * protocol.count_fits(candidates)
     total += protocol.count_fits({SELECTED: selector}) if choosing else 0
+    audit = audit_folds(sites, protocol.draws, aim)
     if announce and total > 1:
-        announce({"Fits": f"{'at most ' * forward}{total:,}"})
+        announce({**audit.facts(), "Fits": f"{'at most ' * forward}{total:,}"})
+
+    workers = choose_workers(jobs, scheduler)
     advance = counting(progress if total > 1 else None, total)
+    records = sites.take(sites.sources != "test")
     (label, estimator), selection = next(iter(candidates.items())), pd.DataFrame()
     comparison = None
     if choosing:
-        decision = selector.decide(protocol, jobs, advance)
+        decision = selector.decide(protocol, workers, advance)
         label, estimator, selection = decision.label, decision.estimator, decision.table
-        comparison = decision.comparison.joined(
-            protocol.run({SELECTED: selector}, jobs=jobs, progress=advance)
-        )
-    model = _fit_to_all(label, estimator, sites.take(sites.sources != "test"), seed)
+        for failed in candidates.keys() & set(selection["candidate"][selection["score"].isna()]):
+            # A candidate that is bad input, such as a mistyped formula, must not just lose.
+            with suppress(RuntimeError):
+                _fit_to_all(failed, candidates[failed], records, seed)
+        nested = protocol.run({SELECTED: selector}, jobs=workers, progress=advance)
+        comparison = decision.comparison.joined(nested)
+    try:
+        model = _fit_to_all(label, estimator, records, seed)
+    except RuntimeError as error:
+        raise InputError(f"Model {label}: {error}") from error
     if splitters:
-        comparison = comparison or protocol.run(candidates, jobs=jobs, progress=advance)
-        model = replace(model, validation=_expected(comparison, SELECTED if choosing else label))
+        comparison = comparison or protocol.run(candidates, jobs=workers, progress=advance)
+        model = _validated(model, comparison, SELECTED if choosing else label)
     if advance:
         advance(total)
-    assessment = None if comparison is None else Assessment(sites, comparison, run)
+    assessment = None if comparison is None else Assessment(sites, audit, comparison, run)
     result = Fit(sites, model, assessment, selection, run)
     if folder:
         result.write(folder)
@@ -123,21 +145,57 @@ def fit(
 
 
 def _fit_to_all(label: str, estimator: Any, sites: Sites, seed: int) -> FittedModel:
-    try:
-        with one_thread():
+    # Another library's estimator must see categories now as it will in new tables.
+    schema = Predictors.learn(sites.predictors, None)
+    sites = replace(sites, predictors=schema.decode(schema.encode(sites.predictors, label)))
+    with one_thread():
+        try:
             fitted = fit_sites(estimator, sites, derive_seed(seed, label, "final"))
-    except (InputError, RuntimeError) as error:
-        raise InputError(f"Model {label}: {error}") from error
-    return FittedModel.of(label, *unwrapped(fitted, sites))
+        except InputError as error:
+            raise InputError(f"Model {label}: {error}") from error
+        return FittedModel.of(label, *unwrapped(fitted, sites))
 
 
-def _expected(comparison: Comparison, label: str) -> dict[str, Any]:
-    """The score to expect of the final model, and what that was measured on."""
+def _validated(model: FittedModel, comparison: Comparison, label: str) -> FittedModel:
+    """The model with the score to expect of it, what that was measured on, and where it holds."""
     ranking = comparison.rankings[0]
-    if ranking.design is None:
-        return {}
+    if (design := ranking.design) is None:
+        return model
     values = {"score": "headline", "low": "low", "high": "high"}
-    numbers = {
-        name: float(ranking.column(ranking.design, value)[label]) for name, value in values.items()
-    }
-    return {"design": ranking.design, "metric": ranking.metric.name, **numbers}
+    numbers = {name: float(ranking.column(design, value)[label]) for name, value in values.items()}
+    validation = {"design": design, "metric": ranking.metric.name, **numbers}
+    draw = comparison.protocol.draws[design][0]
+    folds = [
+        f for f, mean in zip(draw.folds, draw.training_means, strict=True) if np.isfinite(mean)
+    ]
+    if not folds or folds[0].test.max() >= draw.n_records:
+        return replace(model, validation=validation)
+    with one_thread():
+        weights, threshold, dissimilarity = learn_applicability(
+            model, ((draw.train(fold), fold.test) for fold in folds)
+        )
+    kept = folds[:: -(-len(folds) // _MOST_FOLDS_KEPT)]
+    trains = np.zeros((len(kept), draw.n_records), dtype=bool)
+    for row, fold in zip(trains, kept, strict=True):
+        row[draw.train(fold)] = True
+    inside = _score_among(dissimilarity <= threshold, comparison, label)
+    return replace(
+        model, validation=validation | {"inside": inside}, folds=trains,
+        applicability={"weights": weights, "threshold": threshold},
+    )  # fmt: skip
+
+
+def _score_among(rows: Mask, comparison: Comparison, label: str) -> float:
+    """The deciding score of the first repeat, over some of the held-out sites."""
+    protocol, ranking = comparison.protocol, comparison.rankings[0]
+    trial = next(
+        one for one in comparison.results.trials
+        if (one.model, one.draw.design) == (label, protocol.design)
+    )  # fmt: skip
+    basis, numbers = ranking.column(trial.draw.design, "basis")[label], list(trial.predicted)
+    scores = [
+        ranking.metric.score(held.take(rows[held.sites]))
+        for part in ([numbers] if basis == "pooled" else [[n] for n in numbers] if basis else [])
+        if (held := held_out(protocol.sites, trial, part)) and rows[held.sites].any()
+    ]
+    return float(pd.Series(scores, dtype=float).mean())

@@ -8,7 +8,7 @@ import pandas as pd
 from rangecast.data.formats import Source, read_table
 from rangecast.errors import InputError
 from rangecast.storage.files import whole_file, write_csv
-from rangecast.storage.model_file import FittedModel, load
+from rangecast.storage.fitted_model import FittedModel, load
 
 NOTE = "prediction_note"
 
@@ -18,6 +18,7 @@ def predict_table(
     table: Source,
     *,
     sheet: str | None = None,
+    clamp: bool | None = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
@@ -32,7 +33,7 @@ def predict_table(
         raise InputError(f"{rows.origin} has a column {min(taken)!r} already. Rename it.")
     if out is not None and Path(out).suffix.lower() != ".csv":
         raise InputError(f"Predictions for a table are written as CSV, so end {out} in .csv.")
-    predicted, notes = fitted.predict_rows(rows)
+    predicted, notes = fitted.predict_rows(rows, clamp)
     result = rows.cells.assign(prediction=predicted)
     if (notes != "").any():
         result[NOTE] = notes

@@ -1,6 +1,8 @@
 """Getting sites ready for a procedure."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rangecast.data.cleaning import REPEATED
 from rangecast.data.formats import Source
@@ -11,8 +13,17 @@ from rangecast.folds.base import Design
 from rangecast.folds.columns import Forward
 from rangecast.folds.independent import Independent
 
+if TYPE_CHECKING:
+    from rangecast.data.layers import Layers
+
 Announce = Callable[[Mapping[str, str]], None]
 """Called with named lines for the user to read before the fits begin."""
+
+
+def layer_files(layers: "Layers | None") -> list[Path]:
+    """The files that workers must see in order to read some layers."""
+    bands = [layer.source.band for layer in layers.members] if layers else []
+    return [band.path for band in bands if hasattr(band, "path")]
 
 
 def prepare_sites(

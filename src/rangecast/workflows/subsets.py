@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,6 +19,8 @@ from rangecast.metrics import auc
 from rangecast.report.subsets_page import SubsetsPage
 from rangecast.selection.best_subsets import BestSubsets, Search
 from rangecast.selection.runs import count_votes
+from rangecast.storage.encoding import storable
+from rangecast.storage.fitted_model import FittedModel
 from rangecast.storage.run_folder import Run
 from rangecast.workflows.result import Result, stacked
 
@@ -54,6 +57,15 @@ class Subsets(Result):
         selected = self.runs[self.runs["selected"]]
         means = selected[["omission", "commission", "area", "test_omission"]].mean()
         return {"selected": len(selected), **means, "message": self._search.shortfall}
+
+    @cached_property
+    def model(self) -> FittedModel:
+        """The best subset, which predicts the share of its runs that vote for presence."""
+        if not self.succeeded:
+            raise InputError(f"There is no model. {self._search.shortfall}")
+        records = self.sites.take(self.sites.sources != "test")
+        estimator = self._procedure.keeping(self._search)
+        return FittedModel.of(f"best subset of {self._label}", estimator, records)
 
     @property
     def models(self) -> dict[int, Any]:
@@ -122,6 +134,8 @@ class Subsets(Result):
     def _write_files(self, folder: Path) -> None:
         for path in self._map_files().values():
             shutil.copyfile(path, folder / path.name)
+        if self.succeeded and storable(self._procedure.estimator):
+            self.model.save(folder / "model.rangecast")
 
     def _page(self) -> SubsetsPage:
         return SubsetsPage(
