@@ -1,4 +1,4 @@
-"""GARP on one core: single models beside openModeller's two, and the votes of 1,000 on a map."""
+"""GARP on one core: single models beside openModeller's two, and tables of other sizes."""
 
 import os
 import subprocess
@@ -14,7 +14,6 @@ import rasterio
 from rangecast.models.garp import GARP, tally
 
 ALGORITHMS = ("DG_GARP", "GARP")
-WINDOW_CELLS = 130_000
 
 
 def openmodeller_seconds(records, layers, algorithm="DG_GARP", repeats=5):
@@ -79,7 +78,7 @@ def _run(folder, layers, algorithm, generations):
 
 
 def read(layers, records):
-    """The records' values, the complete cells' values, and those cells' raster rows."""
+    """The records' values and the complete cells' values."""
     grids = []
     for path in layers:
         with rasterio.open(path) as layer:
@@ -87,17 +86,16 @@ def read(layers, records):
             at = rasterio.transform.rowcol(layer.transform, *np.asarray(records).T)
     stack, names = np.dstack(grids), [path.stem for path in layers]
     complete = np.isfinite(stack).all(axis=2)
-    tables = (pd.DataFrame(values, columns=names) for values in (stack[at], stack[complete]))
-    return *tables, complete.nonzero()[0]
+    return [pd.DataFrame(values, columns=names) for values in (stack[at], stack[complete])]
 
 
-def fit_many(presences, background, count, **settings):
+def fit_many(presences, background, count):
     """Some fitted models, and the CPU seconds of one, through the public class."""
     X = pd.concat([presences.dropna(), background], ignore_index=True).copy()
     y = (np.arange(len(X)) < len(X) - len(background)).astype(int)
 
     def fit(seeds):
-        return [GARP(random_state=seed, **settings).fit(X, y, background=True) for seed in seeds]
+        return [GARP(random_state=seed).fit(X, y, background=True) for seed in seeds]
 
     fit([0])
     start = time.process_time()
@@ -113,7 +111,7 @@ def single_models():
     layers = sorted((harness.shared() / "data" / "bradypus" / "layers").glob("bio[0-9]*.tif"))
     records = pd.read_csv(harness.shared() / "reference" / "bradypus_split.csv")
     train = records["set"] == "train"
-    values, cells, _ = read(layers, records[["lon", "lat"]])
+    values, cells = read(layers, records[["lon", "lat"]])
     models, seconds = fit_many(values[train], cells, 1000)
     rows = [{"program": "rangecast", "seconds": seconds}]
     for algorithm in ALGORITHMS:
@@ -128,25 +126,6 @@ def single_models():
     )
 
 
-def vote_map():
-    folder = harness.shared() / "data" / "south-america"
-    layers = sorted((folder / "layers").glob("*.tif"))
-    values, cells, rows = read(
-        layers, pd.read_csv(folder / "heteromys_anomalus.csv")[["LONG", "LAT"]]
-    )
-    background = cells.sample(10_000, random_state=0)
-    models, seconds = fit_many(values, background, 1000, categorical=["ecoreg"])
-    windows = [slice(first, first + WINDOW_CELLS) for first in range(0, len(cells), WINDOW_CELLS)]
-    weights, chosen = 1 + rows / rows.max(), np.arange(1000) < 100
-    mapping, _ = harness.cpu_seconds(
-        lambda: [tally(models, cells[part], weights[part], chosen) for part in windows], 2
-    )
-    print(
-        f"\nHeteromys on 14 layers: 1,000 fits {1000 * seconds:.2f} s, "
-        f"their votes on {len(cells):,} cells {mapping:.2f} s"
-    )
-
-
 def other_sizes():
     print()
     for n_rows, n_layers in ((50, 8), (100_000, 8), (10_000, 30)):
@@ -158,5 +137,4 @@ def other_sizes():
 if __name__ == "__main__":
     harness.use_one_core()
     single_models()
-    vote_map()
     other_sizes()
