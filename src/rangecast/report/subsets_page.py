@@ -56,6 +56,9 @@ class SubsetsPage:
         if selected.empty:
             return [self.shortfall, "With no run selected there is no vote map."]
         kind = "extrinsic" if self.procedure.extrinsic else "intrinsic"
+        records = "its training records"
+        if self.procedure.resampled:
+            kind, records = kind.replace("intrinsic", "held-out"), "the records that it did not see"
         sentences = [
             f"{len(selected):,} of {len(self.runs):,} {self.model} runs were selected: "
             f"{self.choice.passed.sum():,} passed with at most {self.choice.omission_limit:.1%} "
@@ -63,7 +66,7 @@ class SubsetsPage:
             f"{self.choice.centre:.3f}.",
             self.shortfall,
             f"A selected run predicts presence in {selected['area'].mean():.1%} of the study "
-            f"area on average, and omits {selected['omission'].mean():.1%} of the records. Over "
+            f"area on average, and omits {selected['omission'].mean():.1%} of {records}. Over "
             f"all runs the figures are {self.runs['area'].mean():.1%} and "
             f"{self.runs['omission'].mean():.1%}.",
         ]

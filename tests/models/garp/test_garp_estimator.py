@@ -121,7 +121,7 @@ def test_a_logit_rule_reads_as_centres_and_widths():
     # 8/4 + (254 l - l^2) / (4 * 254^2) - 2 m / (4 * 254), with l = temp + 0.5, m = rain/10 + 0.5.
     model.rules_, model.counts_ = np.array([[3, 1, 8, 1, -1, -2, 0]]), np.array([[9, 9]])
     assert model.rules()["rule"][0] == (
-        "2.06152 - ((clip(temp, 0, 252) - 126.5) / 508)^2 - (clip(rain, 0, 2520) - 0) / 5080 > 0"
+        "0 < 2.06152 - ((clip(temp, 0, 252) - 126.5) / 508)^2 - (clip(rain, 0, 2520) - 0) / 5080"
     )
 
 

@@ -59,7 +59,8 @@ class Wording:
             term = f"({variable} {'+' if offset < 0 else '-'} {_number(abs(offset))})"
             term = f"{term} / {_number(width)}"
             terms += f" {'+' if (b or a) > 0 else '-'} " + (f"({term})^2" if b else term)
-        return f"{_number(round(constant, 5))}{terms} > 0"
+        # A spreadsheet would take a leading minus for a formula.
+        return f"0 < {_number(round(constant, 5))}{terms}"
 
 
 def _variable(name: str, knots: Floats, edges: Floats) -> tuple[str, float, float]:
