@@ -5,6 +5,7 @@ Each program runs in a process of its own on one core, so that its peak memory i
 
 import json
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -126,6 +127,25 @@ def measure(program, kind, folder):
     print(json.dumps({"program": program, "seconds": seconds, "peak MB": peak, "rows": rows}))
 
 
+def batch(folder, n):
+    """The cost of one species of 100 records, which should not depend on the size of the table."""
+    import pandas as pd
+
+    import rangecast
+
+    table = pd.read_csv(folder / "survey.csv", usecols=["site", "lon", "lat"])
+    table["species"] = "species " + (table["site"] % (n // 100)).astype("str")
+    table.to_csv(folder / "many.csv", index=False)
+    layers = sorted(folder.glob("*.tif"))
+    species = rangecast.read_species(folder / "many.csv", species="species", layers=layers)
+    names = list(species)[:100]
+    seconds, sites = harness.cpu_seconds(lambda: [species[name] for name in names], repeats=1)
+    print(
+        f"\nOne of {len(species):,} species, with 10,000 background points: "
+        f"{1000 * seconds / len(names):.1f} ms, {len(pickle.dumps(sites[0])) / 1e6:.2f} MB pickled"
+    )
+
+
 def main():
     programs = ["rangecast", "rangecast, table only"]
     programs += filter(harness.found, ["pyarrow", "polars", "pandas"])
@@ -138,6 +158,7 @@ def main():
                 rows = [json.loads(subprocess.check_output(one, env=one_core)) for one in commands]
                 size = Path(folder, f"{kind}.csv").stat().st_size / 1e6
                 harness.show(f"{kind}: {n:,} rows, {size:,.0f} MB", rows)
+            batch(Path(folder), n)
 
 
 if __name__ == "__main__":

@@ -148,3 +148,47 @@ def test_only_folds_go_without_predictors_and_background(survey):
         read_sites(presences)
     with pytest.raises(InputError, match="No predictors"):
         read_sites(survey, response="seen")
+
+
+@pytest.mark.parametrize("no", ["nein", "ND", "-1", None, "Not found"])
+def test_other_ways_to_write_an_absence_are_no_presences(survey, no):
+    table = survey.assign(seen=["1", no] * 120)
+    with pytest.raises(InputError, match="data row 2"):
+        read_sites(table, for_folds=True)
+    assert len(read_sites(table, for_folds=True, where={"seen": 1})) == 120
+
+
+def test_species_by_code_by_epithet_or_in_the_index_are_not_pooled(survey):
+    points = survey[["lon", "lat"]]
+    for table in (
+        points.assign(species=[5190, 6882] * 120),
+        points.assign(genus="Parus", specificEpithet=["major", "minor"] * 120),
+        points.assign(species=["Aus bus", "Cus dus"] * 120).set_index("species"),
+    ):
+        with pytest.raises(InputError, match="holds 2 species"):
+            read_sites(table, for_folds=True)
+
+
+def test_the_absences_of_another_species_are_not_pooled(survey):
+    def labelled(absent):
+        return survey.assign(species=np.where(survey["seen"], "Aus bus", absent))
+
+    for word in ("background", "No fish", "pseudo-absence"):
+        assert len(read_sites(labelled(word), **ASKED)) == 240
+    with pytest.raises(InputError, match="holds 2 species"):
+        read_sites(labelled("Nothofagus alba"), **ASKED)
+
+
+def test_a_span_of_dates_counts_by_its_start(survey):
+    table = survey[["lon", "lat"]].iloc[[0, 0, 0]]
+    table = table.assign(eventDate=["2001-03-01/2002-02-01", "2001-05-05T10:00", "2002/2003"])
+    assert list(read_sites(table, for_folds=True, time="eventDate").rows) == [1, 3]
+
+
+def test_odd_choices_get_sites_or_a_message(survey):
+    numbered = pd.DataFrame(survey[["lon", "lat"]].to_numpy())
+    assert (read_sites(numbered, x=0, y=1, for_folds=True).coordinates == numbered.to_numpy()).all()
+    with pytest.raises(InputError, match="both 'lon'"):
+        read_sites(survey, **ASKED, x="lon", y="lon")
+    with pytest.raises(InputError, match="240 temp is not >100"):
+        read_sites(survey, **ASKED, where={"temp": ">100"})

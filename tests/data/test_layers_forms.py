@@ -328,3 +328,22 @@ def test_a_cut_off_file_is_named_and_never_read_as_a_gap(tmp_path, write_raster,
     with pytest.raises(InputError, match=r"Cannot read .*a\.tif"):
         everything(open_layers(path))
     assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("order", [("y", "x"), ("x", "y")])
+@pytest.mark.parametrize("step", [1, -1])
+def test_netcdf_whose_axes_have_no_attributes(tmp_path, order, step):
+    values = np.arange(30.0).reshape(5, 6)
+    axes = {"y": 49.5 - np.arange(5), "x": 10.5 + np.arange(6)}
+    data = xr.DataArray(values, axes, ("y", "x"), "temp")[::step].transpose(*order)
+    data.to_netcdf(tmp_path / "temp.nc", engine="scipy")
+    layers = pickle.loads(pickle.dumps(open_layers(tmp_path / "temp.nc")))
+    cells = layers.grid.cells_at(np.array([[10.5, 49.5], [14.5, 46.5]]))
+    assert list(layers.sample(cells)[:, 0]) == [values[0, 0], values[3, 4]]
+
+
+def test_na_in_an_ascii_grid_is_not_read_as_zero(tmp_path):
+    header = "ncols 2\nnrows 2\nxllcorner 0\nyllcorner 0\ncellsize 1\nNODATA_value -9999\n"
+    (tmp_path / "temp.asc").write_text(header + "1.5 2.5\nNA 4.5\n")
+    with pytest.raises(InputError, match="has NA among its numbers"):
+        open_layers(tmp_path)

@@ -13,6 +13,7 @@ from rangecast.errors import InputError
 
 _records, _layers = partial(option, "Records"), partial(option, "Layers and background")
 _cleaning = partial(option, "Cleaning")
+_COUNT = r"-?\d[\d,_]*((\.\d+)?e\d\d?)?"
 Text = str | None
 Texts = list[str] | None
 
@@ -75,11 +76,13 @@ class Records:
         """Keyword arguments for a `Request`."""
         arguments = asdict(self)
         arguments["align"] = arguments.pop("align_to") or self.align
-        if self.background is not None and re.fullmatch(r"-?\d[\d,_]*(e\d\d?)?", self.background):
+        if self.background is not None and re.fullmatch(_COUNT, self.background):
             arguments["background"] = int(float(self.background.replace(",", "")))
         where: dict[str, list[str]] = {}
         for condition in self.where or ():
-            if not (match := re.fullmatch(r"(.+?)(?:==?|(?=[<>]))(.*)", condition)):
+            if not (match := re.fullmatch(r"(.+?)(?:==?|(?=[<>]))(.*)", condition)) or match[
+                1
+            ].endswith("!"):
                 raise InputError(f"--where is {condition!r}; it must be like COL=VALUE or COL>0.")
             where.setdefault(match[1].strip(), []).append(match[2].strip())
         return arguments | {"where": where or None}

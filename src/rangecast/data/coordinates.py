@@ -35,7 +35,10 @@ def coordinate_columns(
 ) -> tuple[str, str] | None:
     """The names of the columns of easting and northing, or None if the table has none."""
     if x is not None and y is not None:
-        return table.column(x, "the x coordinate").name, table.column(y, "the y coordinate").name
+        named = table.column(x, "the x coordinate").name, table.column(y, "the y coordinate").name
+        if named[0] == named[1]:
+            raise InputError(f"--x and --y are both {named[0]!r}. Name two columns.")
+        return named
     if x is not None or y is not None:
         raise InputError("Only one coordinate column is named. Give both --x and --y.")
     pairs = _usual_pairs([name for name in table.names if name not in responses])
@@ -79,6 +82,7 @@ def crs_name(crs: str) -> str:
     import pyproj
 
     system = pyproj.CRS(crs)
+    system = (system.is_bound and system.source_crs) or system
     if system.name.lower() not in ("unknown", "unnamed", "undefined"):
         return str(system.name)
     kind = system.coordinate_operation.method_name if system.coordinate_operation else "degrees"

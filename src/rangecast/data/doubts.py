@@ -7,18 +7,23 @@ from shlex import quote
 import numpy as np
 import pandas as pd
 
+from rangecast.arrays import Mask
 from rangecast.data.request import Request, split_names
 from rangecast.data.sites import Sites
 from rangecast.data.tables import Table, bare_name, matching_names
+from rangecast.data.values import Column
 from rangecast.errors import InputError, listed
 
 FEW_CODES = 20
-_OUTCOME = re.compile(
-    r"(species|sp|is|total|rel|relative)?"
-    r"(pres(ent|ence|encia|enca)?(or)?(abs(ent|ence)?|background|bg)?|prab|prbg|pa|pb"
-    r"|occ|occurr?ence(status)?|occupied|occupancy|detect(ed|ion|ions)|seen|found|observed"
-    r"|abund(ance|ancia)?|counts?|n|density|catch|cpue|organismquantity|aantal|anzahl"
-    r"|(n|no|num|number)?(of)?individuals|individualcount|response)(01|yn)?"
+# Matched to bare names. A count is often left blank, but a blank answer may be a no.
+_ANSWER = (
+    r"(species|sp|is)?(pres(ent|ence|encia|enca)?(or)?(abs(ent|ence)?|background|bg)?"
+    r"|prab|prbg|occupied|occupancy|detected|detection|seen|found|observed)(01|yn)?"
+)
+_AMOUNT = (
+    r"(total|rel|relative|observation)?(abund(ance|ancia)?|counts?|density|catch|cpue)"
+    r"|n|pa|pb|occ|occurr?ence(status)?|detections|organismquantity|aantal|anzahl|response"
+    r"|(n|no|num|number)?(of)?individuals|individualcount"
 )
 _ABSENT = r"(?i)absen(t|ce)|not[ _]?(detected|found|seen)"
 _YES_AND_NO = (
@@ -40,15 +45,18 @@ def require_presences(sites: Sites, family: str | None) -> None:
         raise InputError(f"The family {family} needs observed values. Give --response.")
     for name in sites.columns.columns:
         bare = bare_name(re.sub(r"(?<=.)[(\[].*", "", name))
-        named = bare == "status" or _OUTCOME.fullmatch(bare)
+        answer = re.fullmatch(_ANSWER, bare)
+        named = answer or bare == "status" or re.fullmatch(_AMOUNT, bare)
         if not named or matching_names(name, sites.predictors.columns):
             continue
         column = sites.column(name, "absences")
         if bare == "status":  # Its other values, such as N for native, say nothing of absence.
-            labels = column.labels()
-            zeros = labels.isin(labels.categories[labels.categories.str.fullmatch(_ABSENT)])
+            zeros = _spelt(column, _ABSENT)
         else:
             zeros = column.means_absent()
+        if answer and not zeros.any():
+            blank = column.labels().isna()
+            zeros = _spelt(column, r"(?i)-1?|n\.?d\.?|none") | (blank & ~blank.all())
         if zeros.any():
             column.refuse(
                 zeros,
@@ -102,6 +110,11 @@ def leaks(sites: Sites) -> str:
     if not names:
         return ""
     return f"{listed(names, 4)} is 0 at the absences and nowhere else, so gives the response away"
+
+
+def _spelt(column: Column, pattern: str) -> Mask:
+    labels = column.labels()
+    return np.asarray(labels.isin(labels.categories[labels.categories.str.fullmatch(pattern)]))
 
 
 def _are_codes(column: pd.Series, fewest: int) -> bool:

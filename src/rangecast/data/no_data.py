@@ -34,7 +34,7 @@ def lacking_data(numbers: Floats, nodata: float | None = None) -> Mask:
     gaps: Mask = ~(np.abs(numbers) < HUGE) | (numbers == NO_DATA)
     if nodata is not None:
         gaps |= numbers == nodata
-    for fill, apart in fills_among(numbers[~gaps]).items():
+    for fill, apart in fills_among(numbers[~gaps], (*FILLS, float(np.float32(-9999.9)))).items():
         if apart:
             gaps |= numbers == fill
     return gaps

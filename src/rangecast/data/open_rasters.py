@@ -10,6 +10,9 @@ from typing import Any
 
 import rasterio
 
+Options = tuple[tuple[str, str], ...]
+"""GDAL's options for opening a file."""
+
 _BLOCK_CACHE_BYTES = 128 * 2**20
 _MOST_IDLE = 64
 _CELLS_PER_OPENING = 2**21
@@ -30,7 +33,7 @@ def borrowed(path: Path, cells: int, more: bool) -> Iterator[Any]:
     with _idle_lock:
         found = [at for at, (kept, _, _) in enumerate(_idle) if kept == version]
         _, raster, read = _idle.pop(found[0]) if found else (None, None, 0)
-    raster = raster or _open(str(path), "GTiff")
+    raster = raster or _open(str(path), (("driver", "GTiff"),))
     spare = [raster]
     try:
         yield raster
@@ -47,16 +50,20 @@ def borrowed(path: Path, cells: int, more: bool) -> Iterator[Any]:
 
 
 @contextmanager
-def shared(address: str, path: Path, by_thread: bool) -> Iterator[Any]:
+def shared(address: str, options: Options, path: Path, by_thread: bool) -> Iterator[Any]:
     """A file that is slow to open, or whose bands share their blocks."""
-    raster, lock = _kept_open(address, (_version(path), by_thread and threading.get_ident()))
+    raster, lock = _kept_open(
+        address, options, (_version(path), by_thread and threading.get_ident())
+    )
     with lock:
         yield raster
 
 
 @lru_cache(maxsize=128)
-def _kept_open(address: str, _owner_and_version: Hashable) -> tuple[Any, threading.Lock]:
-    return _open(address), threading.Lock()
+def _kept_open(
+    address: str, options: Options, _owner_and_version: Hashable
+) -> tuple[Any, threading.Lock]:
+    return _open(address, options), threading.Lock()
 
 
 def _version(path: Path) -> Hashable:
@@ -64,8 +71,8 @@ def _version(path: Path) -> Hashable:
     return os.getpid(), state.st_ino, state.st_size, state.st_mtime_ns
 
 
-def _open(address: str, driver: str | None = None) -> Any:
+def _open(address: str, options: Options) -> Any:
     # GDAL would otherwise keep the blocks of open files until they fill 5% of the machine.
     if "GDAL_CACHEMAX" not in os.environ:
         rasterio.env.set_gdal_config("GDAL_CACHEMAX", _BLOCK_CACHE_BYTES)
-    return rasterio.open(address, driver=driver)
+    return rasterio.open(address, **dict(options))

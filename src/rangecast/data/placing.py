@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import reduce
+from shlex import quote
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -53,12 +54,15 @@ def place_rows(
     x, y = (table.column(name, "coordinates").numbers(remedy) for name in pair)
     x[(x == NO_DATA) | (y == NO_DATA) | ((x == y) & (x == -999))] = np.nan
     typed = np.array([x, y]).T
-    known = request.crs or (table.layout.crs if pair == table.layout.coordinates else None)
+    own = table.layout.crs if pair == table.layout.coordinates else None
+    known = request.crs or own
     crs = known or places.implied_crs(pair, typed, layers.grid.crs if layers else None)
     system = f"{places.crs_name(crs)}{'' if known else ', assumed'}" if crs else "system not stated"
     placed = Placed(
         f"x = {pair[0]}, y = {pair[1]} ({system})", typed, crs, None, _faults(typed, pair, crs)
     )
+    if own and own != known:
+        placed.doubts.append(f"--crs overrides the file's own system, {places.crs_name(own)}")
     if known and not places.is_geographic(known):
         placed.doubts += _outside_its_region(typed[~_any(placed.faults)], pair, known)
     placed.faults |= _too_uncertain(table, request)
@@ -73,7 +77,7 @@ def _faults(coordinates: Floats, pair: tuple[str, str], crs: str | None) -> dict
     faults = {"missing coordinates": ~known}
     if places.is_geographic(crs):
         impossible = known & ~places.on_globe(coordinates)
-        if impossible.sum() > max(2, 0.2 * known.sum()) or impossible.all():
+        if impossible.sum() > max(2, 0.2 * known.sum()) or 0 < impossible.sum() == len(x):
             first = np.argmax(impossible)
             swapped = places.on_globe(coordinates[impossible, ::-1]).all()
             raise InputError(
@@ -185,4 +189,4 @@ def _sample(placed: Placed, typed: Floats, pair: tuple[str, str], layers: "Layer
 
 
 def _swap(pair: tuple[str, str]) -> str:
-    return f"They look swapped: give --x {pair[1]} --y {pair[0]}."
+    return f"They look swapped: give --x {quote(pair[1])} --y {quote(pair[0])}."

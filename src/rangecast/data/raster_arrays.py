@@ -48,7 +48,7 @@ class ArrayBand:
 
 def is_xarray(source: object) -> bool:
     """Whether it is a DataArray or a Dataset."""
-    return hasattr(source, "coords") and hasattr(source, "isel")
+    return hasattr(source, "isel") and hasattr(source, "coords")
 
 
 def array_layers(source: Any) -> list[StoredLayer]:

@@ -1,5 +1,6 @@
 """Layers from the files that GDAL reads."""
 
+import mmap
 import re
 import warnings
 from contextlib import AbstractContextManager, suppress
@@ -16,7 +17,7 @@ from rangecast.arrays import Array, Mask
 from rangecast.data.bands import WINDOW_CELLS, StoredLayer
 from rangecast.data.grid import Grid, Window, map_crs
 from rangecast.data.local_files import files_checksum, local_path, source_files
-from rangecast.data.open_rasters import borrowed, shared
+from rangecast.data.open_rasters import Options, borrowed, shared
 from rangecast.data.values import natural_order
 from rangecast.errors import InputError, listed
 
@@ -24,6 +25,7 @@ _SUFFIXES = (
     ".tif", ".tiff", ".asc", ".bil", ".grd", ".nc", ".vrt", ".img", ".bip", ".bsq", ".flt",
     ".nc4", ".rst", ".sdat", ".jp2", ".envi", ".grib", ".grb", ".grib2", ".grb2",
 )  # fmt: skip
+_ANY_AXES = (("IGNORE_XY_AXIS_NAME_CHECKS", "YES"),)
 _NORTHING = r"(lat|latitude|y)#.*|.*#units=degrees?_?n(orth)?|.*#axis=y"
 
 
@@ -37,6 +39,7 @@ class FileBand:
     origin: str
     path: Path
     address: str
+    options: Options
     index: int
     driver: str
     alone: bool
@@ -80,7 +83,7 @@ class FileBand:
             cells = window.height * window.width
             return borrowed(self.path, cells, more=not last and 2 * cells > WINDOW_CELLS)
         # Text is scanned once for all threads; compressed blocks are decoded side by side.
-        return shared(self.address, self.path, by_thread=self.driver in ("GTiff", "VRT"))
+        return shared(self.address, self.options, self.path, self.driver in ("GTiff", "VRT"))
 
 
 def file_layers(path: Path) -> list[StoredLayer]:
@@ -106,9 +109,32 @@ def _is_arc_grid(folder: Path) -> bool:
     return (folder / "hdr.adf").exists()
 
 
-def _quietly(address: str | Path) -> Any:
+def _quietly(address: str | Path, options: Options = ()) -> Any:
     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-        return rasterio.open(address)
+        return rasterio.open(address, **dict(options))
+
+
+def _bands_at(address: str, path: Path, stem: str) -> list[StoredLayer]:
+    with _quietly(address) as raster:
+        if raster.driver == "AAIGrid":
+            _refuse_words(path)
+        if (layers := _bands(raster, path, address, stem, ())) or raster.driver != "netCDF":
+            return layers
+    # GDAL passes over axes without CF attributes, which is how xarray saves them by default.
+    with _quietly(address, _ANY_AXES) as raster:
+        if raster.count == 1 and _northing_axis(raster, path.absolute()) is not None:
+            return _bands(raster, path, address, stem, _ANY_AXES)
+    return []
+
+
+def _refuse_words(path: Path) -> None:
+    """GDAL reads R's NA in an ASCII grid as 0."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        if re.search(rb"NA\s", text):
+            raise InputError(
+                f"{path} has NA among its numbers, which would be read as 0. Write it again "
+                "with -9999 for no data, or as a GeoTIFF."
+            )
 
 
 def _layers_of(path: Path) -> list[StoredLayer]:
@@ -117,12 +143,12 @@ def _layers_of(path: Path) -> list[StoredLayer]:
         source_files(file)
         with _quietly(file) as raster:
             variables = [] if raster.count else raster.subdatasets
-            layers = _bands(raster, path, str(file), path.stem)
+        layers = [] if variables else _bands_at(str(file), path, path.stem)
         for address in variables:
-            with _quietly(address) as raster:
-                layers += _bands(raster, path, address, re.split("[:/]", address)[-1])
+            layers += _bands_at(address, path, re.split("[:/]", address)[-1])
     except (RasterioError, OSError) as error:
-        raise InputError(f"Cannot read {path} as a raster: {error}. Check --layers.") from error
+        reason = str(error).rstrip(".")
+        raise InputError(f"Cannot read {path} as a raster: {reason}. Check --layers.") from error
     if not layers:
         raise InputError(
             f"{path} has no georeference: it does not place its cells on a regular grid. Export "
@@ -131,11 +157,11 @@ def _layers_of(path: Path) -> list[StoredLayer]:
     return [replace(layers[0], name=path.stem)] if len(layers) == 1 else layers
 
 
-def _bands(raster: Any, path: Path, address: str, stem: str) -> list[StoredLayer]:
+def _bands(raster: Any, path: Path, address: str, stem: str, options: Options) -> list[StoredLayer]:
     if not raster.count or raster.transform.is_identity or raster.transform.is_degenerate:
         return []
     transform = raster.transform
-    if raster.driver == "netCDF" and _rows_are_meridians(raster, path.absolute()):
+    if raster.driver == "netCDF" and _northing_axis(raster, path.absolute()) == 1:
         transform = rasterio.Affine(*transform[3:6], *transform[:3])
     placed = raster.crs and (raster.crs.is_geographic or raster.crs.is_projected)
     grid = Grid(transform, raster.height, raster.width, map_crs(raster.crs) if placed else None)
@@ -150,7 +176,7 @@ def _bands(raster: Any, path: Path, address: str, stem: str) -> list[StoredLayer
         name = texts[i] if texts[i] and texts.count(texts[i]) == 1 else f"{stem}_{i + 1}"
         missing = () if nodata[i] is None else (float(nodata[i]),)
         band = FileBand(
-            str(path), path.absolute(), address, i + 1, raster.driver, raster.count == 1,
+            str(path), path.absolute(), address, options, i + 1, raster.driver, raster.count == 1,
             MaskFlags.per_dataset in flags[i], raster.shape, blocks[i],
             # Without a no-data value, a block that was never written holds zeros.
             _written_blocks(raster, i + 1) if raster.driver == "GTiff" and missing else None,
@@ -181,8 +207,8 @@ def _has_block(raster: Any, index: int, column: int, row: int) -> bool:
     return raster.get_tag_item(f"BLOCK_OFFSET_{column}_{row}", "TIFF", index) is not None
 
 
-def _rows_are_meridians(raster: Any, path: Path) -> bool:
-    """Whether a NetCDF variable is stored as (x, y), which GDAL takes for (y, x) regardless."""
+def _northing_axis(raster: Any, path: Path) -> int | None:
+    """Which axis of a NetCDF variable is y, if known. GDAL takes (x, y) for (y, x) regardless."""
     tags = [f"{key}={value}" for key, value in raster.tags().items()]
     named = [tag.partition("#")[0] for tag in tags if re.fullmatch(_NORTHING, tag.lower())]
     a, _, c, _, e, f = raster.transform[:6]
@@ -196,5 +222,5 @@ def _rows_are_meridians(raster: Any, path: Path) -> bool:
                     and np.allclose(np.sort(at), northings, rtol=0, atol=abs(step) / 10)
                     for at, step in ((across, a), (down, e))
                 )
-                return along_rows and not along_columns
-    return False
+                return 0 if along_columns else 1 if along_rows else None
+    return None

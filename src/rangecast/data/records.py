@@ -21,6 +21,9 @@ from rangecast.settings import check_choice
 if TYPE_CHECKING:
     from rangecast.data.layers import Layers
 
+_NO_SPECIES = (
+    r"(?i)absen|background|pseudo|random|^(?:bg|no|not|none|nothing|null|empty|0|-)(?:$|[ _])"
+)
 _BOUND = re.compile(r"([<>]=?) ?([+-]?\d+\.?\d*)")
 _COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 
@@ -103,9 +106,12 @@ def with_response(sites: Sites, name: str, family: str | None) -> Sites:
 
 
 def species_counts(species: Column, response: Column | None) -> pd.Series:
-    """The rows of each species. Absences are not counted, since they may be labelled otherwise."""
+    """The rows of each species. A word such as "background" on absences names none."""
     labels = species.labels()
-    counts = (labels if response is None else labels[~response.means_absent()]).value_counts()
+    if response is not None:
+        words = labels.isin(labels.categories[labels.categories.str.contains(_NO_SPECIES)])
+        labels = labels[~(words & response.means_absent())]
+    counts = labels.value_counts()
     return counts[counts > 0]
 
 

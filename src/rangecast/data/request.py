@@ -75,7 +75,7 @@ class Request:
         single = (self.weights, self.species, self.x, self.y, self.uncertainty, self.time)
         names = [name for names in (*lists, self.group) for name in _as_list(names)]
         parts = [*split_names(names, ()), *split_names(self.group, (), "/")]
-        return [*names, *parts, *(name for name in single if name)]
+        return [*names, *parts, *(str(name) for name in single if name is not None)]
 
 
 def split_names(names: Names, known: Sequence[str], separator: str = ",") -> list[str]:

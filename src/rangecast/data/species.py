@@ -49,6 +49,9 @@ class Species(Mapping[str, Sites]):
         self._check(request)
         self.request, layers = _with_predictors(request, table)
         name = request.species or table.layout.species
+        if name is None and not self._responses:
+            # Numbers under this name may be a survey's count of species, but not a presence's.
+            name = next(iter(matching_names("species", table.names)), None)
         self._column = name and table.column(name, "the species").name
         # The target group needs the other species' rows, so they are set aside only later.
         self._later = {
@@ -141,7 +144,10 @@ class Species(Mapping[str, Sites]):
 
     def described(self) -> Sites:
         """All usable rows with the request that read them, which tell one batch from another."""
-        return replace(self.everyone, request=self.request.without_tables())
+        understood = dict(self.everyone.understood)
+        if self._responses:
+            understood["Response"] = listed(self._responses)
+        return replace(self.everyone, understood=understood, request=self.request.without_tables())
 
     def _check(self, request: Request) -> None:
         presence_only = {"background": request.background, "bias": request.bias}

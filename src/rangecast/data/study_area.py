@@ -202,6 +202,8 @@ def study_area(area: Any, records: Floats, grid: Grid) -> StudyArea:
         raise InputError(f"The area {area} has no unit. Give {area}km or {area}m.")
     if hasattr(area, "geometry") and hasattr(area, "total_bounds"):
         return _polygons(np.asarray(area.geometry), area.crs, "the given polygons", grid)
+    if isinstance(area, shapely.Geometry):
+        return _polygons(np.array([area]), None, "the given polygons", grid)
     if not isinstance(area, str | os.PathLike):
         return _raster(area, "the given mask", grid)
     path = Path(area)

@@ -89,7 +89,7 @@ class Table:
 
 def plain_name(name: str) -> str:
     """A name without case, spaces or underscores, for matching names as people retype them."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
 def bare_name(name: str) -> str:

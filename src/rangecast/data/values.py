@@ -26,7 +26,10 @@ _MISSING_LABELS = frozenset({"", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "<Nul
 _TRUTH = {
     **dict.fromkeys(["yes", "y", "true", "t", "present", "presence", "p", "detected"], 1.0),
     **dict.fromkeys(["no", "n", "false", "f", "absent", "absence", "a"], 0.0),
-    **dict.fromkeys(["not detected", "notdetected", "not_detected"], 0.0),
+    **dict.fromkeys(["not detected", "notdetected", "not_detected", "undetected"], 0.0),
+    **dict.fromkeys(["positive", "found", "seen", "ja", "oui", "sí", "si", "sim", "presente"], 1.0),
+    **dict.fromkeys(["negative", "not found", "not seen", "nein", "nee", "non", "não"], 0.0),
+    "ausente": 0.0,
 }
 NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)"
 _DATE_FORMATS = (
@@ -167,8 +170,9 @@ class Column:
                     "Give years, or dates like 2024-01-31.",
                 )
             return labels.reorder_categories(texts[np.argsort(numbers)])
-        # The date as written counts, whatever the time of day and its zone.
+        # The date as written counts, whatever the time of day and its zone. Of a span, its start.
         days = texts.str.replace(r"[T ]\d{1,2}:\d\d.*", "", regex=True)
+        days = days.str.replace(r"^(\d{4}(?:-\d\d){0,2})/\d{4}(?:-\d\d){0,2}$", r"\1", regex=True)
         parsed = [pd.to_datetime(days, format=form, errors="coerce") for form in _DATE_FORMATS]
         pattern = {"year": "%Y", "month": "%Y-%m", "day": "%Y-%m-%d"}[period]
         readings = [dates.strftime(pattern) for dates in parsed if dates.notna().all()]
@@ -188,9 +192,11 @@ class Column:
         marks = np.asarray(wrong, dtype=bool)
         first = int(np.argmax(marks))
         others = f" (and in {marks.sum() - 1:,} more)" if marks.sum() > 1 else ""
+        cell = self.cells.iloc[first]
+        found = "an empty cell" if pd.isna(cell) is True else repr(str(cell)[:60])
         raise InputError(
-            f"Column {self.name!r} has {str(self.cells.iloc[first])[:60]!r} in data row "
-            f"{self.rows[first]}{others}, {problem}. {remedy}"
+            f"Column {self.name!r} has {found} in data row {self.rows[first]}{others}, "
+            f"{problem}. {remedy}"
         )
 
     def _factorized(self) -> tuple[Indices, pd.Index]:

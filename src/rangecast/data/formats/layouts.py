@@ -67,6 +67,8 @@ def _with_species(table: Table) -> Table:
         name = _find(table, usual)
         if name and (usual in _SPECIES_CODES or table.column(name, "the species").holds_names()):
             return _with_genus(table, name)
+    if (epithet := _find(table, "specificepithet", "epithet")) is not None:
+        return _with_genus(table, epithet)
     if _find(table, "id") and _find(table, "long") and _find(table, "abundance"):
         return _knowing(table, species=_find(table, "label"))  # openModeller
     for name in filter(None, (_find(table, usual) for usual in _VAGUE_NAMES)):

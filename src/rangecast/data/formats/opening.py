@@ -66,6 +66,9 @@ def read_table(source: Source, wanted: Collection[str] = (), sheet: str | None =
 
 
 def _read_frame(frame: pd.DataFrame) -> Table:
+    # A named index, as of species or of coordinates, is data like any column.
+    if levels := [name for name in frame.index.names if name is not None and name not in frame]:
+        frame = frame.reset_index(levels)
     if not any(dtype.name == "geometry" for dtype in frame.dtypes):
         return Table.of(frame, "The table")
     from rangecast.data.formats.features import read_geodataframe
