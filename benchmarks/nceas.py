@@ -5,8 +5,9 @@ The predictors are those of Valavi et al. (2022). Survey outcomes and coordinate
 
     python benchmarks/nceas.py                      every model, with both kinds of background
     python benchmarks/nceas.py --model ensemble --members
-    python benchmarks/nceas.py --model ensemble --presences 5
-    python benchmarks/nceas.py --model ensemble --background target-group --places 50
+    python benchmarks/nceas.py --model maxent --presences 20
+
+Best subsets takes more time than all the other models together.
 """
 
 import argparse
@@ -17,10 +18,9 @@ import numpy as np
 import pandas as pd
 
 import rangecast as rc
-from rangecast.evaluation.fitting import fit_sites, predict_response
+from rangecast.evaluation.fitting import predict_response
 from rangecast.metrics import auc
 from rangecast.parallel import derive_seed
-from rangecast.selection.names import make_model
 from rangecast.settings import DEFAULT_SEED
 
 PREDICTORS = {
@@ -36,7 +36,7 @@ MODELS = [
 ]  # fmt: skip
 
 
-def read_options():
+def read_options(arguments=None):
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -48,7 +48,7 @@ def read_options():
     parser.add_argument("--places", type=int, help="thin the background to this many places")
     parser.add_argument("--seed", type=int, default=DEFAULT_SEED)
     parser.add_argument("--out", help="a CSV file for each species' scores")
-    return parser.parse_args()
+    return parser.parse_args(arguments)
 
 
 def thinned(sites, presences, places, seed):
@@ -61,24 +61,23 @@ def thinned(sites, presences, places, seed):
     return sites.for_fitting(np.sort(np.concatenate(kept)))
 
 
-def score(spec, sites, surveyed, observed, seed, members):
+def score(label, model, sites, surveyed, observed, seed, members):
     """Yield the row of one fit, and perhaps those of its members. A failed fit scores 0.5."""
-    model = make_model(spec, "binomial", False, {})
     start = time.process_time()
     try:
-        fitted = fit_sites(model, sites, seed)
-    except (RuntimeError, rc.InputError) as error:
-        yield {"model": spec, "auc": 0.5, "seconds": np.nan, "failure": str(error)}
+        fitted = rc.fit(sites, {label: model}, seed=seed, jobs=1).model.estimator
+    except rc.InputError as error:
+        yield {"model": label, "auc": 0.5, "seconds": np.nan, "failure": str(error)}
         return
     predicted = predict_response(fitted, surveyed)
     seconds = time.process_time() - start
-    yield {"model": spec, "auc": auc(observed, predicted), "seconds": seconds, "failure": None}
+    yield {"model": label, "auc": auc(observed, predicted), "seconds": seconds, "failure": None}
     if members and hasattr(fitted, "member_predictions"):
-        for label, own in fitted.member_predictions(surveyed).items():
-            yield {"model": f"{spec} > {label}", "auc": auc(observed, own)}
+        for member, own in fitted.member_predictions(surveyed).items():
+            yield {"model": f"{label} > {member}", "auc": auc(observed, own)}
 
 
-def run_region(region, background, options):
+def run_region(region, background, options, models):
     folder = harness.shared() / "data" / "nceas" / region
     species = rc.read_species(
         folder / "po.csv.gz",
@@ -92,8 +91,9 @@ def run_region(region, background, options):
     for name, sites in species.items():
         seed = derive_seed(options.seed, name)
         training = thinned(sites, options.presences, options.places, seed)
-        for spec in options.model or MODELS:
-            for row in score(spec, training, surveyed, surveys[name], seed, options.members):
+        observed = surveys[name]
+        for label, model in models.items():
+            for row in score(label, model, training, surveyed, observed, seed, options.members):
                 yield {"background": background, "region": region, "species": name, **row}
 
 
@@ -106,14 +106,12 @@ def summarise(scores):
     return table.to_string(float_format="{:.4f}".format, na_rep="")
 
 
-def main():
-    options = read_options()
-    harness.use_one_core()
+def run(options, models):
     results = []
     for background in options.background or BACKGROUNDS:
         regions = options.region or PREDICTORS
         scores = pd.DataFrame(
-            row for region in regions for row in run_region(region, background, options)
+            row for region in regions for row in run_region(region, background, options, models)
         )
         print(f"\nMean AUC of {scores['species'].nunique()} species, {background} background")
         print(summarise(scores), flush=True)
@@ -123,4 +121,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    harness.use_one_core()
+    asked = read_options()
+    run(asked, {spec: spec for spec in asked.model or MODELS})

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import percentileofscore
@@ -34,3 +35,15 @@ def test_a_constant_predictor_is_ignored():
     model = Bioclim().fit([[1, 7], [3, 7], [9, 7]], [1, 1, 0])
     assert model.predict_proba([[2, 100]])[0, 1] == 1
     assert model.notes_ == ["x1 is constant in the training rows and was ignored"]
+
+
+@pytest.mark.parametrize("part", ["percentiles_", "category_scores_"])
+@pytest.mark.parametrize("damage", ["column", "length"])
+def test_a_damaged_state_is_refused(part, damage, survey):
+    model = Bioclim().fit(survey[["temp", "soil"]], survey["seen"])
+    model.check_state()
+    [(column, first, *rest)] = getattr(model, part)
+    damaged = (-1, first, *rest) if damage == "column" else (column, first[1:], *rest)
+    setattr(model, part, [damaged])
+    with pytest.raises(ValueError, match="does not match"):
+        model.check_state()

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import lightgbm
@@ -119,6 +121,22 @@ def test_complexity_one_has_no_interactions():
     )
     assert additive == pytest.approx(0, abs=1e-9)
     assert deep > 2
+
+
+def test_the_best_threshold_finds_a_step_at_once():
+    X = np.arange(100.0)[:, None]
+    stump = {"learning_rate": 1, "tree_complexity": 1, "bag_fraction": 1, "random_state": 0}
+    best, drawn = (
+        BRTRegressor(1, random_splits=random, **stump).fit(X, X[:, 0] > 70).trees_.threshold
+        for random in (False, True)
+    )
+    assert best == pytest.approx([70.5])
+    assert drawn != pytest.approx(best)
+
+
+def test_lightgbm_is_not_imported_before_a_fit():
+    code = "import sys, rangecast.selection.names; sys.exit('lightgbm' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_a_fit_without_a_split_says_so(survey):

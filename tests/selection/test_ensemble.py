@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
+from scipy.stats import gmean
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_curve
@@ -11,15 +12,17 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
+import rangecast as rc
 from rangecast.errors import InputError
 from rangecast.metrics import auc, r2
-from rangecast.models import GLM, GLMRegressor, RandomForest
+from rangecast.models import GLM, GLMRegressor, Maxent, RandomForest
 from rangecast.models.base import Training
 from rangecast.selection import Ensemble, EnsembleRegressor
 from rangecast.selection.names import make_model
 from rangecast.selection.scales import Calibration, best_threshold
+from rangecast.storage.encoding import decode, encode
 
-METHODS = ["mean", "median", "weighted", "committee"]
+METHODS = ["mean", "geometric", "median", "weighted", "committee"]
 QUICK = "glm:linear+rf:20+bioclim"
 
 
@@ -65,6 +68,7 @@ def test_each_method_combines_the_members_predictions(method):
     assert list(each) == list(model.members_) == ["glm:linear", "rf:20", "bioclim"]
     expected = {
         "mean": lambda: each.mean(axis=1),
+        "geometric": lambda: gmean(each + 0.001, axis=1) - 0.001,
         "median": lambda: each.median(axis=1),
         "weighted": lambda: np.average(each, axis=1, weights=model.weights_),
         "committee": lambda: (each > model.thresholds_).mean(axis=1),
@@ -139,6 +143,62 @@ def test_rare_species_and_small_target_groups(n_presences, n_background):
     model = Ensemble(random_state=0).fit(*draw(n_presences, n_background), background=True)
     new, present = draw(500, 500)
     assert auc(present, model.predict_proba(new)[:, 1]) > 0.8
+
+
+@pytest.mark.parametrize("output", ["cloglog", "logistic", "raw"])
+def test_maxent_is_put_on_the_scale_of_the_density_ratio(output):
+    # Maxent adds the presences to its background, so they must be a small part of it.
+    y = np.arange(50_000) < 500
+    X = np.random.default_rng(0).normal(size=(50_000, 1)) + y[:, None]
+    model = Ensemble([Maxent("l", output=output)]).fit(X, y, background=True)
+    # The log ratio of the two normal densities is x - 1/2.
+    new = np.linspace(-1, 2, 30)
+    np.testing.assert_allclose(model.predict_proba(new[:, None])[:, 1], expit(new - 0.5), atol=0.05)
+
+
+def test_the_default_method_follows_the_kind_of_zeros():
+    X, y, _ = simulated(200)
+    methods = [Ensemble("glm").fit(X, y, background=kind).method_ for kind in (False, True)]
+    assert methods == ["mean", "geometric"]
+
+
+@pytest.mark.parametrize(("n_presences", "n_places"), [(14, 100), (15, 99), (15, 100)])
+def test_a_small_sample_is_told_to_the_user(n_presences, n_places):
+    table = pd.DataFrame(simulated(n_presences + n_places)[0], columns=["a", "b", "c"])
+    repeated = pd.concat([table[:n_presences]] * 2)
+    sites = rc.read_sites(repeated, predictors="a,b,c", background=table[n_presences:])
+    result = rc.fit(sites)
+    assert ("gam" in result.model.estimator.members_) == (n_presences == 15)
+    assert ("left out its GAM" in repr(result)) == (n_presences == 14)
+    assert ("fewer than 100 distinct background" in repr(result)) == (n_places == 99)
+
+
+def test_chosen_members_are_kept_for_a_rare_species():
+    model = Ensemble("gam").fit(simulated(200)[0], np.arange(200) < 5, background=True)
+    assert list(model.members_) == ["gam"]
+    assert model.notes_[0] == "fewer than 15 distinct presences give only a rough model"
+
+
+def test_a_single_presence_is_not_held_out():
+    model = Ensemble(QUICK, method="weighted").fit(simulated(50)[0], np.arange(50) < 1)
+    assert sum("cannot be held out" in note for note in model.notes_) == 1
+
+
+@pytest.mark.parametrize("damage", ["wider member", "unchecked member", "weights", "method"])
+def test_a_damaged_state_is_refused(damage):
+    X, y, _ = simulated(100)
+    model = Ensemble(QUICK).fit(X, y)
+    decode(encode(model, arrays := []), arrays)
+    if damage == "wider member":
+        model.members_["rf:20"] = RandomForest(5).fit(np.hstack([X, X]), y)
+    elif damage == "unchecked member":
+        del model.members_["rf:20"].predictors_
+    elif damage == "weights":
+        model.weights_ = model.weights_[:1]
+    else:
+        model.method_ = "best"
+    with pytest.raises(ValueError, match="members do not match"):
+        decode(encode(model, arrays := []), arrays)
 
 
 def test_the_seed_alone_fixes_the_fit():

@@ -12,7 +12,7 @@ FEW_PRESENCES = 15
 FEW_PLACES = 100
 
 _NETWORK = "ann:8,decay=0.2,iterations=50"
-SURVEY_MEMBERS = ("gam", "rf:200,leaf=4", _NETWORK)
+SURVEY_MEMBERS = ("gam", "rf:100,leaf=4", _NETWORK)
 BACKGROUND_MEMBERS = ("maxent", *SURVEY_MEMBERS, "brt:100")
 RARE_MEMBERS = ("maxent", "rf:200", _NETWORK, "brt:100")
 

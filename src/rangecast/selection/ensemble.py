@@ -16,13 +16,21 @@ from rangecast.evaluation.fitting import count_parameters
 from rangecast.metrics import auc, r2
 from rangecast.models.base import Classifier, Model, Regressor, Training
 from rangecast.parallel import derive_seed, seed_from
+from rangecast.selection.default_members import SampleSize, default_members
 from rangecast.selection.members import fit_member, predict_member
-from rangecast.selection.scales import Calibration, best_threshold, on_common_scale
+from rangecast.selection.scales import (
+    Calibration,
+    best_threshold,
+    is_intensity,
+    log_intensity,
+    on_common_scale,
+)
 from rangecast.settings import check_choice
 
-BACKGROUND_MEMBERS = {"rf": "rf:500", "brt": "brt", "ann": "ann:8,decay=1,iterations=50"}
-SURVEY_MEMBERS = {"rf": "rf:500", "brt": "brt", "ann": "ann:8,decay=1,iterations=50"}
 INNER_FOLDS = 5
+FLOOR = 0.001
+"""Added to each member in a geometric mean, so that a forest's zero is not a veto."""
+_ALONE = "a single site of a class cannot be held out, so members were judged on their fit to it"
 
 Members = str | Sequence[Any] | Mapping[str, Any] | None
 
@@ -31,17 +39,17 @@ class _Ensemble(Model):
     """What the classifier and the regressor share."""
 
     members: Members
-    method: str
+    method: str | None
     random_state: Any
     _methods: tuple[str, ...] = ("mean", "median", "weighted")
 
-    def member_specs(self, background: bool) -> dict[str, Any]:
+    def member_specs(self, background: bool, rare: bool = False) -> dict[str, Any]:
         """The unfitted members by label, for records with background or with real absences."""
         from rangecast.selection.names import label_of, make_model  # It lists the ensemble too.
 
         members: Any = self.members
         if members is None:
-            members = BACKGROUND_MEMBERS if self._is_balanced(background) else SURVEY_MEMBERS
+            members = default_members(self._is_balanced(background), rare)
         elif isinstance(members, str):
             members = [spec.strip() for spec in members.split("+")]
         if not isinstance(members, Mapping | list | tuple) or not members:
@@ -67,6 +75,19 @@ class _Ensemble(Model):
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(each.T, index, list(self.members_))
 
+    def check_state(self) -> None:
+        """Raise ValueError if a loaded member would be handed rows that it was not checked for."""
+        members = list(self.members_.values())
+        votes = [self.weights_, *([self.thresholds_] if self.method_ == "committee" else [])]
+        if not (
+            members
+            and all(isinstance(one, Model) for one in members)
+            and all(getattr(one, "predictors_", None) == self.predictors_ for one in members)
+            and all(part.shape == (len(members),) for part in votes)
+            and self.method_ in self._methods
+        ):
+            raise ValueError("The ensemble's members do not match its predictors and weights.")
+
     def _checked(self, member: Any) -> Any:
         if isinstance(member, type) or not hasattr(member, "get_params"):
             raise InputError(
@@ -88,11 +109,17 @@ class _Ensemble(Model):
         return sum(map(count_parameters, self.members_.values()))
 
     def _fit(self, training: Training) -> None:
-        check_choice("method", self.method, self._methods)
-        specs = self.member_specs(training.background)
+        check_choice("method", self.method, (None, *self._methods))
         training = replace(training, background=self._is_balanced(training.background))
+        self.method_ = self.method or ("geometric" if training.background else "mean")
         if not training.weights.all():
             training = training.take(training.weights > 0)
+        rare = False
+        if is_classifier(self):
+            size = SampleSize.of(training)
+            rare = size.rare
+            self.notes_ += size.notes(training.background, self.members is None)
+        specs = self.member_specs(training.background, rare)
         seed, own_notes = seed_from(self.random_state), set(self.notes_)
         self.members_: dict[str, Any] = {}
         self.scales_: dict[str, Calibration] = {}
@@ -106,9 +133,9 @@ class _Ensemble(Model):
             notes = getattr(member, "notes_", ())
             self.notes_ += [f"{label}: {note}" for note in notes if note not in own_notes]
         self.weights_ = np.full(len(specs), 1 / len(specs))
-        if self.method == "weighted":
+        if self.method_ == "weighted":
             self._learn_weights(held_out, training)
-        if self.method == "committee":
+        if self.method_ == "committee":
             self.thresholds_ = np.array([best_threshold(one, training) for one in held_out])
 
     def _learn_scale(self, label: str, spec: Any, training: Training, seed: int) -> Floats:
@@ -118,19 +145,25 @@ class _Ensemble(Model):
         # A forest, and perhaps any foreign model, all but memorises its own rows.
         memorises = hasattr(member, "out_of_bag") or not isinstance(member, Model)
         unseen = np.empty(0)
-        if self.method in ("weighted", "committee") or (unscaled and memorises):
-            unseen = self._cross_predict(spec, training, seed)
+        if self.method_ in ("weighted", "committee") or (unscaled and memorises):
+            unseen = self._cross_predict(spec, member, training, seed)
         if not unscaled:
             return unseen
         scores = unseen if memorises else self._scores(member, training.X)
-        self.scales_[label] = scale = Calibration.learn(scores, training)
+        exact = training.background and is_intensity(member)
+        learn = Calibration.of_intensity if exact else Calibration.learn
+        self.scales_[label] = scale = learn(scores, training)
         if scale.slope == 0:
             self.notes_.append(f"{label} does not rank presences higher, so it adds a constant")
         return scale.apply(unseen)
 
-    def _cross_predict(self, spec: Any, training: Training, seed: int) -> Floats:
+    def _cross_predict(self, spec: Any, whole: Any, training: Training, seed: int) -> Floats:
         folds, predicted = _inner_folds(training, is_classifier(self)), np.empty(len(training.y))
-        for fold in np.unique(folds):
+        if (alone := folds < 0).any():
+            predicted[alone] = self._scores(whole, training.X[alone])
+            if _ALONE not in self.notes_:
+                self.notes_.append(_ALONE)
+        for fold in np.unique(folds[~alone]):
             held = folds == fold
             own_seed = derive_seed(seed, "fold", fold)
             member = fit_member(spec, self.predictors_, training.take(~held), own_seed)
@@ -158,7 +191,7 @@ class _Ensemble(Model):
         scores = predict_member(member, self.predictors_, X)
         if not np.isfinite(scores).all():
             raise RuntimeError("it predicted NaN or infinity")
-        return scores
+        return log_intensity(member, scores) if is_intensity(member) else scores
 
     def _each(self, X: Floats) -> Floats:
         each = np.empty((len(self.members_), len(X)))
@@ -170,12 +203,15 @@ class _Ensemble(Model):
 
     def _predict(self, X: Floats) -> Floats:
         each = self._each(X)
-        if self.method == "median":
+        if self.method_ == "median":
             return np.asarray(np.median(each, axis=0))
-        if self.method == "committee":
+        if self.method_ == "committee":
             return np.asarray((each > self.thresholds_[:, None]).mean(axis=0))
-        # Rounding in the weights must not carry a mean of probabilities past 1.
-        mean = (self.weights_[:, None] * each).sum(axis=0)
+        if self.method_ == "geometric":
+            mean = FLOOR * np.expm1(np.log1p(each / FLOOR).mean(axis=0))
+        else:
+            mean = (self.weights_[:, None] * each).sum(axis=0)
+        # Rounding must not carry a mean of probabilities past 1.
         return np.asarray(mean.clip(each.min(axis=0), each.max(axis=0)))
 
 
@@ -189,8 +225,10 @@ class Ensemble(Classifier, _Ensemble):
     ----------
     members : str, list or dict, optional
         Specs joined by "+", such as "maxent+rf+brt"; a list of specs and estimators; or a dict of
-        them by label. The default depends on whether the zeros are background or absences.
-    method : {"mean", "median", "weighted", "committee"}
+        them by label. The default depends on whether the zeros are background or absences, and
+        against background it is simpler below 15 distinct presences.
+    method : {"mean", "geometric", "median", "weighted", "committee"}, optional
+        By default the mean with absences, and the geometric mean against background.
         "weighted" weights each member by 2 AUC - 1, and "committee" is the share of members above
         their thresholds. Both are learnt by cross-validation within the training rows.
     balanced : bool, optional
@@ -206,18 +244,19 @@ class Ensemble(Classifier, _Ensemble):
         The fitted members by label.
     scales_ : dict
         The calibration of each member whose own output is not on the common scale.
+    method_ : str
     weights_ : array of shape (n_members,)
     thresholds_ : array of shape (n_members,)
         For a committee, on the common scale.
     """
 
-    _methods = ("mean", "median", "weighted", "committee")
+    _methods = ("mean", "geometric", "median", "weighted", "committee")
 
     def __init__(
         self,
         members: Members = None,
         *,
-        method: str = "mean",
+        method: str | None = None,
         balanced: bool | None = None,
         categorical: Sequence[str | int] | None = None,
         random_state: Any = None,
@@ -261,16 +300,15 @@ class EnsembleRegressor(Regressor, _Ensemble):
 
 
 def _inner_folds(training: Training, by_class: bool) -> Indices:
-    """Deal out the distinct rows, which are in no order, so that a row's copies stay together."""
+    """Deal out the distinct rows, which are in no order, so that a row's copies stay together.
+
+    The only row of a class is in no fold, which is marked -1.
+    """
     distinct, positions = training.distinct()
-    strata = distinct.y if by_class else np.zeros(len(distinct.y))
-    if np.unique(strata, return_counts=True)[1].min() < 2:
-        raise InputError(
-            f"Cross-validation needs 2 distinct rows{' of each class' if by_class else ''}, but "
-            "there is 1 sample. Use the mean of rangecast's own models."
-        )
+    strata = (distinct.y if by_class else np.zeros(len(distinct.y))).astype(np.intp)
     folds = np.empty(len(strata), np.intp)
     folds[np.argsort(strata, kind="stable")] = np.arange(len(strata)) % INNER_FOLDS
+    folds[np.bincount(strata)[strata] == 1] = -1
     return folds[positions]
 
 

@@ -5,11 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, logit, logsumexp
 
 from rangecast.arrays import Floats
 from rangecast.evaluation.fitting import last_step
 from rangecast.models.base import Model, Training
+from rangecast.models.maxent import Maxent
 from rangecast.models.network.inputs import standardise
 
 
@@ -42,9 +43,29 @@ class Calibration:
         best = minimize(loss, [0.0, 0.0], jac=True, bounds=[(None, None), (0, None)], tol=1e-12)
         return cls(centre, unit or 1.0, float(best.x[0]), float(best.x[1]))
 
+    @classmethod
+    def of_intensity(cls, logs: Floats, rows: Training) -> Self:
+        """The exact curve for the logarithm of an intensity: odds of 1 at the background's mean."""
+        weights = rows.weights[rows.y == 0]
+        return cls(float(logsumexp(logs[rows.y == 0], b=weights / weights.sum())), 1.0, 0.0, 1.0)
+
     def apply(self, scores: Floats) -> Floats:
         """The probability for each score."""
         return np.asarray(expit(self.intercept + self.slope * (scores - self.centre) / self.unit))
+
+
+def is_intensity(member: Any) -> bool:
+    """Whether a member models the density of presences, up to a factor."""
+    return isinstance(member, Maxent)
+
+
+def log_intensity(member: Maxent, scores: Floats) -> Floats:
+    """Undo Maxent's output transform, which crowds together the best sites."""
+    limits = np.finfo(np.float64)
+    if member.output == "raw":
+        return np.log(np.maximum(scores, limits.tiny))
+    shares = scores.clip(limits.tiny, 1 - limits.epsneg)
+    return np.asarray(logit(shares) if member.output == "logistic" else np.log(-np.log1p(-shares)))
 
 
 def on_common_scale(member: Any, background: bool) -> bool:
