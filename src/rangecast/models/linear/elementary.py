@@ -1,6 +1,6 @@
 """The exponential and the logarithm as plain arithmetic, so that loops over rows are vectorised.
 
-They are good to two units in the last place. Without fastmath, a value has the same bits whatever
+They are good to a few units in the last place. Without fastmath, a value has the same bits whatever
 its place in a loop.
 """
 

@@ -22,7 +22,13 @@ from rangecast.models.linear.families import (
     exponentials,
     log_likelihood,
 )
-from rangecast.models.linear.products import REORDER, add_cross, add_products, combine
+from rangecast.models.linear.products import (
+    REORDER,
+    add_cross,
+    add_cross_from,
+    add_products,
+    combine,
+)
 
 MOST_MODE_STEPS = 200
 
@@ -252,10 +258,13 @@ def derivatives(
     add_products(gradients[0], columns, rows[0])
     add_cross(curvatures[0], columns, columns, both)
     add_cross(curvatures[0], moments[0], mode_slopes, ones)
-    add_cross(curvatures[0], pooled_score, score_slopes, minus)
     add_cross(curvatures[1], moments[2], mode_slopes, ones)
+    for k in range(size):
+        for j in range(n_leaves):
+            moments[2, k, j] += bend_sums[j] * mode_slopes[k, j]
     add_cross(curvatures[1], mode_slopes, moments[2], ones)
-    add_cross(curvatures[1], mode_slopes, mode_slopes, bend_sums)
-    add_cross(curvatures[1], pooled_pull, score_slopes, ones)
-    add_cross(curvatures[1], score_slopes, pooled_pull, ones)
+    # Only the rows of the variances are pooled.
+    add_cross_from(curvatures[0], pooled_score, score_slopes, minus, n_fixed)
+    add_cross_from(curvatures[1], pooled_pull, score_slopes, ones, n_fixed)
+    add_cross_from(curvatures[1], score_slopes, pooled_pull, ones, n_fixed)
     return _add_tree_volume(slopes, parents, depths, nodes, n_fixed, gradients[1], curvatures[1])

@@ -35,16 +35,22 @@ def add_products(out: Floats, columns: Floats, values: Floats) -> None:
         out[j] += total
 
 
-@kernel(fastmath=REORDER)
+@kernel()
 def add_cross(out: Floats, left: Floats, right: Floats, weights: Floats) -> None:
     """Add the lower triangle of `left @ diag(weights) @ right.T` to `out`, and mirror it."""
+    add_cross_from(out, left, right, weights, int(np.intp(0)))
+
+
+@kernel(fastmath=REORDER)
+def add_cross_from(out: Floats, left: Floats, right: Floats, weights: Floats, first: int) -> None:
+    """`add_cross` for the rows of the triangle from `first` on."""
     last = left.shape[0] - 1
     for start in range(0, len(weights), BLOCK):
         rows = slice(start, start + BLOCK)
         w = weights[rows]
-        for j in range(0, last + 1, 2):
+        for j in range(first, last + 1, 2):
             a, b = left[j][rows], left[min(j + 1, last)][rows]
-            for k in range(0, j + 1, 4):
+            for k in range(0, min(j + 1, last) + 1, 4):
                 r0, r1 = right[k][rows], right[min(k + 1, last)][rows]
                 r2, r3 = right[min(k + 2, last)][rows], right[min(k + 3, last)][rows]
                 a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = 0.0
