@@ -1,4 +1,4 @@
-"""The default ensemble beside its members, a BRT and a GLM, on surveys of presence and of counts."""
+"""The default ensemble beside its members, a BRT and a GLM, on surveys and on counts."""
 
 import harness
 import pandas as pd
