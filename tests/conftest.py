@@ -1,6 +1,7 @@
 """Fixtures for every test, and the way to the real data and R's reference values."""
 
 import os
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -90,3 +91,28 @@ def island(tmp_path, write_raster):
         {"lon": 10.25 + column.flat[cells] / 2, "lat": 49.75 - row.flat[cells] / 2}
     )
     return SimpleNamespace(folder=tmp_path / "layers", records=records, layers=layers, niche=niche)
+
+
+@pytest.fixture
+def file_size_limit():
+    """A context in which no file can grow past a size, as on a disk that fills up."""
+    resource = pytest.importorskip("resource")
+
+    @contextmanager
+    def limited(size):
+        before = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+    return limited
+
+
+@pytest.fixture
+def small_windows(monkeypatch):
+    """Cut any layers into windows of 16 x 32 cells."""
+    from rangecast.data.layers import Layers
+
+    monkeypatch.setattr(Layers, "windows", lambda layers: layers.grid.windows(16, 32))

@@ -129,7 +129,6 @@ def read_map(
     with rasterio.open(path) as raster:
         shape = (window.height, window.width) if window else raster.shape
         step = -(-max(shape) // most_cells_across) if most_cells_across else 1
-        values = raster.read(
-            band, out_shape=[-(-side // step) for side in shape], window=window and window.ranges
-        )
+        thinned = tuple(-(-side // step) for side in shape)
+        values = raster.read(band, out_shape=thinned, window=window and window.ranges)
         return np.where(values == raster.nodata, np.nan, values)

@@ -67,6 +67,7 @@ class Projection:
     """
 
     layers: Layers
+    windows: Sequence[Window]
     subjects: Sequence[Subject]
     recipe: Recipe
     files: Sequence[MapFile]
@@ -77,7 +78,7 @@ class Projection:
 
         Units are checked if `check` names the layers: early, so that a long run stops in time.
         """
-        count = len(self._windows)
+        count = len(self.windows)
         scattered = np.random.default_rng(0).permutation(count).tolist()
         first = max(_FIRST_LOOK, count // 20)
         order = [*sorted(scattered[:first]), *sorted(scattered[first:])]
@@ -103,17 +104,13 @@ class Projection:
             for band in range(len(bands)):
                 for number in filled:
                     if len(cells := self.spool.read(number, start + band, np.float32)):
-                        writer.write(self._windows[number], slice(None), cells, band + 1)
+                        writer.write(self.windows[number], slice(None), cells, band + 1)
             areas = sum(self.spool.read(n, start + len(bands), np.float64) for n in filled)
             writer.tags = self._tags(file) | {KEY: file.key}
             totals = zip(AREAS, np.asarray(areas).tolist(), strict=True)
             writer.tags[TOTALS] = json.dumps(
                 {name: a for name, a in totals if self._has(file, name)}
             )
-
-    @cached_property
-    def _windows(self) -> list[Window]:
-        return self.layers.windows()
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -143,10 +140,10 @@ class Projection:
     def _window(self, number: int) -> dict[int, Evidence]:
         """Draw a window unless it is finished or empty. Returns the evidence of each model."""
         if not self.spool.has(number):
-            cells = Cells(self.layers, self._windows[number])
+            cells = Cells(self.layers, self.windows[number])
             if not any(len(cells.encoded(self.subjects[n].schema)[0]) for n in self._needed):
                 return {}
-            self.spool.write(number, self._arrays(self._windows[number], cells))
+            self.spool.write(number, self._arrays(self.windows[number], cells))
         found = {}
         for position, subject in enumerate(self._needed, self._starts[-1]):
             if len(flat := self.spool.read(number, position, np.float64)):

@@ -103,7 +103,9 @@ def _unlike(training: Floats, least: float, most: float, sums: Floats, nearby: F
     if len(nearby):
         # A small part of the training region has a small spread, but the values of its neighbours.
         local = np.median(nearby)
-        fitting &= 2 * np.abs(mean * factors - local) < abs(mean - local)
+        fitting &= np.maximum(2 * np.abs(mean * factors - local), 4 * nearby.std()) < abs(
+            mean - local
+        )
     return f"its spread is {ratio:.2g} times as large" if fitting.any() else ""
 
 

@@ -9,6 +9,7 @@ import rasterio
 from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from rangecast.arrays import Floats
 from rangecast.data.grid import Grid
@@ -65,7 +66,7 @@ def map_figure(
         if classes:
             bar.set_ticks(range(len(classes)), labels=list(classes))
         elif name.endswith(("outside_range", "richness")):
-            bar.ax.locator_params(integer=True)
+            bar.set_ticks(MaxNLocator(6, integer=True))
         title = quantity if name == "prediction" else name.replace("_", " ")
         axes.set_title(_TITLES.get(name, title.capitalize()))
         map_axes(axes, grid.geographic, (top + bottom) / 2)
@@ -77,7 +78,7 @@ def _look(name: str, values: Floats, classes: Mapping[str, str] | None) -> dict[
         colours = ListedColormap(list(classes.values()))
         return {"cmap": colours, "vmin": -0.5, "vmax": len(classes) - 0.5}
     if name == "mess":
-        return {"cmap": "RdBu", "vmin": -50, "vmax": 50}
+        return {"cmap": "coolwarm_r", "vmin": -50, "vmax": 50}
     most = np.fmax.reduce(values, axis=None, initial=1)
     if name.endswith("outside_range"):
         colours = ListedColormap(["0.85", *colormaps["YlOrBr"](np.linspace(0.45, 1, int(most)))])

@@ -1,5 +1,6 @@
 """One procedure for each of many species."""
 
+import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
@@ -15,7 +16,6 @@ from rangecast.data.sites import Sites
 from rangecast.data.species import Species
 from rangecast.errors import InputError
 from rangecast.parallel import Progress, choose_workers, spread
-from rangecast.settings import DEFAULT_SEED
 from rangecast.storage.batches import finished_row, mark_finished
 from rangecast.storage.files import clear_scratch, scratch_prefix, write_csv
 from rangecast.storage.names import file_names
@@ -27,11 +27,13 @@ from rangecast.storage.run_folder import (
     discard_results,
     fingerprint,
 )
+from rangecast.workflows.candidates import as_list
 from rangecast.workflows.preparation import Announce, layer_files
 from rangecast.workflows.result import Result
 
 # Below this many species a worker, starting processes costs more than it saves.
 _SPECIES_A_WORKER = 4
+_NOT_SETTINGS = ("jobs", "scheduler", "out", "overwrite", "announce", "progress")
 
 
 def each_species(
@@ -66,7 +68,7 @@ def each_species(
     """
     if not len(species):
         raise InputError("No row names a species. Check --species and --where.")
-    options = {"seed": DEFAULT_SEED, **options}
+    options = _in_full(procedure, options)
     out, folders = Path(out).absolute(), dict(zip(species, file_names(species), strict=True))
     everyone, command = species.described(), f"{procedure.__name__} each species"
     files = {name: contents(options.get(name)) for name in ("test", "target")}
@@ -169,6 +171,19 @@ class _Work:
         row |= {"status": "done"} if result.succeeded else {"message": result.findings[0]}
         mark_finished(folder, task.key, row)
         return row
+
+
+def _in_full(procedure: Callable[..., Result], options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options with their defaults, in one spelling, so that the same run is known again."""
+    bound = inspect.signature(procedure).bind(None, **options)
+    bound.apply_defaults()
+    _, *names = bound.arguments
+    full = {name: bound.arguments[name] for name in names if name not in _NOT_SETTINGS}
+    for name in full.keys() & {"models", "designs", "metrics", "formulas", "shapes"}:
+        full[name] = (
+            full[name] if isinstance(full[name], Mapping) else as_list(full[name])
+        ) or None
+    return full
 
 
 def _shared_facts(everyone: Sites) -> dict[str, str]:

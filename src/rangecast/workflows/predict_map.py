@@ -146,7 +146,9 @@ class _Pass:
         spool = Spool.open(self.files[0].path, wanted, list(by_key))
         subjects = [subject.on(self.layers, self.recipe) for subject in self.subjects]
         planned = [by_key[key] for key in spool.plan]
-        projection = Projection(self.layers, subjects, self.recipe, planned, spool)
+        projection = Projection(
+            self.layers, self.layers.windows(), subjects, self.recipe, planned, spool
+        )
         try:
             if isinstance(workers, Cluster):
                 held = [subject.held for subject in subjects if isinstance(subject.held, Path)]
