@@ -111,3 +111,15 @@ def test_when_no_run_passes_there_is_no_vote_map(island, tmp_path):
     assert "None of 10 runs passed" in done.stdout
     assert not pd.read_csv(tmp_path / "out" / "runs.csv")["selected"].any()
     assert not (tmp_path / "out" / "votes.tif").exists()
+
+
+def test_independent_absences_do_not_change_the_test_of_area(island):
+    sites = rc.read_sites(island.records[:40], layers=island.folder, categorical="biome")
+    found = island.records[40:].assign(seen=1)
+    absent = found.assign(lat=found["lat"] + 1, seen=0)
+    tables = [
+        rc.best_subsets(sites, runs=10, soft=1, test=test, test_response="seen").runs
+        for test in (pd.concat([found, absent]), pd.concat([found, absent[:3]]))
+    ]
+    assert tables[0]["chi_square"].notna().all()
+    assert list(tables[0]["chi_square"]) == list(tables[1]["chi_square"])

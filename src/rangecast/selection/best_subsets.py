@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
-from rangecast.arrays import Floats
+from rangecast.arrays import Floats, Indices
 from rangecast.errors import InputError
 from rangecast.evaluation.fitting import count_parameters, unseeded
 from rangecast.models.base import Classifier, Training
@@ -122,15 +122,20 @@ class BestSubsets(Classifier):
         seed = seed_from(self.random_state)
         folds = hold_out or random_share(rows, self.test_share, seed)
 
-        @lru_cache(maxsize=1)
-        def training(withheld: bytes) -> Training:
+        last_used: dict[bytes, Training] = {}
+
+        def training(withheld: Indices) -> Training:
             """Runs that hold out the same rows, or none, share the work of preparing the rest."""
-            own = rows.take(np.delete(np.arange(len(rows.y)), np.frombuffer(withheld, np.intp)))
-            return own if self.resampled else Pool.of(own)
+            if (own := last_used.get(withheld.tobytes())) is None:
+                own = rows.take(np.delete(np.arange(len(rows.y)), withheld))
+                own = own if self.resampled else Pool.of(own)
+                last_used.clear()
+                last_used[withheld.tobytes()] = own
+            return own
 
         def one(number: int) -> Run:
             fold = folds(number)
-            own = training(fold.withheld.astype(np.intp).tobytes())
+            own = training(fold.withheld)
             return make_run(
                 template, predictors, own, rows.take(fold.test), fold.name, seed, number
             )
@@ -163,6 +168,15 @@ class BestSubsets(Classifier):
             raise ValueError("the best subset has no runs, or runs of a wrong kind")
         if any(member.predictors_ != self.predictors_ for member in self.members_):
             raise ValueError("the runs of the best subset have other predictors")
+
+    def keeping(self, search: Search) -> "BestSubsets":
+        """A fitted copy whose members are the runs that a search has selected."""
+        members = [search.runs[run].model for run in np.flatnonzero(search.choice.selected)]
+        fitted: BestSubsets = clone(self).set_params(n_jobs=None)
+        learnt = {"predictors_", "n_features_in_", "feature_names_in_", "classes_"}
+        vars(fitted).update({name: one for name, one in vars(members[0]).items() if name in learnt})
+        fitted.members_, fitted.notes_ = members, []
+        return fitted
 
     def count_parameters(self) -> float:
         """Those of all the runs that were kept."""

@@ -72,6 +72,12 @@ class FittedModel:
     folds: Mask | None = None
     applicability: dict[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        # Kernels do not check their indices, so a damaged file must not reach them.
+        own = self.estimator.predictors_ if isinstance(self.estimator, Model) else self.schema
+        if own != self.schema or self.X.shape != (len(self.y), len(own.names)):
+            raise ValueError("the estimator and its training rows have different predictors")
+
     @classmethod
     def of(cls, label: str, estimator: Any, sites: Sites) -> "FittedModel":
         """Wrap an estimator that was fitted to these sites."""

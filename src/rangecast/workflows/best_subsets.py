@@ -107,7 +107,9 @@ def best_subsets(
     with one_thread():
         search = procedure.search(*encoded_rows(sites), hold_out, progress)
         table = _with_areas(search, sites, consensus, Path(maps.name), workers)
-    spatial = sites.background and any(one.kind == "transfer" for one in designs.values())
+    spatial = sites.background and any(
+        one.kind == "transfer" and not isinstance(one, Independent) for one in designs.values()
+    )
     # Records held out of one region are compared with that region's own share predicted present.
     expected = table["test_commission"].fillna(table["area"]) if spatial else table["area"]
     table = table.assign(**area_tests(table["test_inside"], table["test_records"], expected))
