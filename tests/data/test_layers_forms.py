@@ -92,11 +92,7 @@ def test_netcdf_and_xarray_in_any_orientation(tmp_path, like_twin, order, step, 
     data.to_netcdf(tmp_path / "climate.nc", engine="scipy")
     like_twin(data)
     like_twin(data["a"].expand_dims(time=[2020], band=[1]))
-    if units or order == ("lat", "lon"):
-        like_twin(tmp_path / "climate.nc")
-    else:
-        with pytest.raises(InputError, match="no georeference"):
-            open_layers(tmp_path / "climate.nc")
+    like_twin(tmp_path / "climate.nc")
     assert open_layers(data).names == ["b", "a"]
 
 

@@ -50,10 +50,8 @@ def require_presences(sites: Sites, family: str | None) -> None:
         if not named or matching_names(name, sites.predictors.columns):
             continue
         column = sites.column(name, "absences")
-        if bare == "status":  # Its other values, such as N for native, say nothing of absence.
-            zeros = _spelt(column, _ABSENT)
-        else:
-            zeros = column.means_absent()
+        # Other values of a status, such as N for native, say nothing of absence.
+        zeros = _spelt(column, _ABSENT) if bare == "status" else column.means_absent()
         if answer and not zeros.any():
             blank = column.labels().isna()
             zeros = _spelt(column, r"(?i)-1?|n\.?d\.?|none") | (blank & ~blank.all())
