@@ -3,22 +3,21 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from rasterio.transform import Affine
+import pandas as pd
 
-from rangecast.data.grid import Grid, Window
+from rangecast.data.grid import Grid
 from rangecast.data.reading import read_sites
-from rangecast.data.simulation import CELL_SIZE, Landscape, simulate_landscape
-from rangecast.mapping.geotiff import map_writer
+from rangecast.data.simulation import Landscape, simulate_landscape
 from rangecast.metrics import auc
 from rangecast.parallel import Progress, derive_seed
 from rangecast.settings import DEFAULT_SEED
 from rangecast.workflows.assess import assess
 from rangecast.workflows.assessment import Assessment
 from rangecast.workflows.best_subsets import best_subsets
+from rangecast.workflows.demo_data import CRS, demo_tables, write_demo_data
 from rangecast.workflows.subsets import Subsets
 
 
@@ -42,26 +41,29 @@ def demo(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Demo:
-    """Run both papers' procedures on a simulated landscape."""
+    """Run both papers' procedures on a simulated landscape, whose files go to `out`/data."""
     landscape = simulate_landscape(derive_seed(seed, "landscape"))
     running: dict[str, Any] = {"seed": seed, "jobs": jobs, "scheduler": scheduler}
     running |= {"overwrite": overwrite, "progress": progress}
     folders = [Path(out), Path(out) / "best-subsets"]
+    tables, data = demo_tables(landscape, seed), Path(out, "data")
+    grid = write_demo_data(data, landscape, tables, overwrite)
     return Demo(
-        *_assess_the_west(landscape, running | {"out": folders[0]}),
-        *_select_runs(landscape, running | {"out": folders[1]}),
+        *_assess_the_west(data, list(landscape.layers), running | {"out": folders[0]}),
+        *_select_runs(data, grid, landscape, running | {"out": folders[1]}),
         [folder / "report.html" for folder in folders],
     )
 
 
-def _assess_the_west(landscape: Landscape, running: dict[str, Any]) -> tuple[Assessment, list[str]]:
-    """Survey the west, assess the paper's models, and test them in the east."""
-    west = np.indices(landscape.shape)[1] < landscape.shape[1] // 2
-    survey = landscape.survey(2000, derive_seed(running["seed"], "west"), west)
-    east = landscape.survey(5000, derive_seed(running["seed"], "east"), ~west)
-    predictors = list(landscape.layers)
-    sites = read_sites(survey, response="presence", predictors=predictors, group="watershed")
-    assessment = assess(sites, test=east, repeats=2, **running)
+def _assess_the_west(
+    data: Path, predictors: list[str], running: dict[str, Any]
+) -> tuple[Assessment, list[str]]:
+    """Assess the paper's models in the west, and test them in the east."""
+    sites = read_sites(
+        data / "west.csv", response="presence", predictors=predictors, group="watershed", crs=CRS
+    )
+    assessment = assess(sites, test=data / "east.csv", repeats=2, **running)
+    east = pd.read_csv(data / "east.csv")
     table = assessment.table()
     errors = table[["random:5", "bands:5"]].sub(table["test"], axis=0).abs().mean()
     return assessment, [
@@ -73,17 +75,13 @@ def _assess_the_west(landscape: Landscape, running: dict[str, Any]) -> tuple[Ass
     ]
 
 
-def _select_runs(landscape: Landscape, running: dict[str, Any]) -> tuple[Subsets, list[str]]:
-    """Collect the second species at a few places, and split the commission by its true niche."""
-    records = landscape.survey(80, derive_seed(running["seed"], "museum"), landscape.niche)
-    height, width = landscape.shape
-    grid = Grid(Affine(CELL_SIZE, 0, 0, 0, -CELL_SIZE, height * CELL_SIZE), height, width, None)
-    with TemporaryDirectory() as folder:
-        for name, layer in landscape.layers.items():
-            with map_writer(Path(folder, f"{name}.tif"), grid, [name]) as writer:
-                writer.write(Window(0, 0, height, width), slice(None), layer.ravel())
-        sites = read_sites(records[["x", "y"]], layers=folder, seed=running["seed"])
-        subsets = best_subsets(sites, test_share=0.25, **running)
+def _select_runs(
+    data: Path, grid: Grid, landscape: Landscape, running: dict[str, Any]
+) -> tuple[Subsets, list[str]]:
+    """Select runs for the second species, and split their commission by its true niche."""
+    sites = read_sites(data / "records.csv", layers=data / "layers", seed=running["seed"])
+    subsets = best_subsets(sites, test_share=0.25, **running)
+    records = pd.read_csv(data / "records.csv")
     if not (kept := subsets.runs["selected"].sum()):
         return subsets, []
     unrecorded = np.ones(landscape.shape, dtype=bool)
