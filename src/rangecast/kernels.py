@@ -1,6 +1,9 @@
 """How numeric kernels are compiled, and the random generator that they share."""
 
 import hashlib
+import logging
+import os
+import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -8,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 
 from rangecast.arrays import Array
 
@@ -16,10 +20,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
     """Compile a function once, keep it on disk, and let it run beside other threads."""
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
+    # No kernel is called from C, and each wrapper takes time to compile.
+    compiler = numba.njit(
+        cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+    )
 
     def compiled(function: Function) -> Function:
-        dispatcher = compiler(function)
+        try:
+            dispatcher = compiler(function)
+        except RuntimeError:
+            # Numba has tried the package's folder and the user's cache, and can write to neither.
+            numba.config.CACHE_DIR = _private_temporary_folder()
+            dispatcher = compiler(function)
         # Numba would keep stale code when a kernel that this one calls changes in another file.
         folder = Path(function.__code__.co_filename).parent
         index = getattr(getattr(dispatcher, "_cache", None), "_cache_file", None)
@@ -28,6 +40,35 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
         return cast("Function", dispatcher)
 
     return compiled
+
+
+class _Announcer(event.Listener):
+    """Says once that kernels are being compiled, since the pause would look like a hang."""
+
+    said = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.said and compiling.data["dispatcher"].__module__.startswith("rangecast."):
+            self.said = True
+            logging.getLogger("rangecast").warning(
+                "Compiling for this machine. Each model needs this once, for a few seconds."
+            )
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
+
+
+def _private_temporary_folder() -> str:
+    """Cached kernels are code, so no other user may be able to put any there."""
+    if hasattr(os, "getuid"):
+        folder = Path(tempfile.gettempdir(), f"rangecast-kernels-{os.getuid()}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        if (folder.lstat().st_uid, folder.lstat().st_mode & 0o77) == (os.getuid(), 0):
+            return str(folder)
+    return tempfile.mkdtemp(prefix="rangecast-kernels-")
 
 
 @cache

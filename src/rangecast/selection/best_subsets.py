@@ -174,7 +174,9 @@ class BestSubsets(Classifier):
         members = [search.runs[run].model for run in np.flatnonzero(search.choice.selected)]
         fitted: BestSubsets = clone(self).set_params(n_jobs=None)
         learnt = {"predictors_", "n_features_in_", "feature_names_in_", "classes_"}
-        vars(fitted).update({name: one for name, one in vars(members[0]).items() if name in learnt})
+        fitted.__dict__.update(
+            {name: one for name, one in vars(members[0]).items() if name in learnt}
+        )
         fitted.members_, fitted.notes_ = members, []
         return fitted
 
