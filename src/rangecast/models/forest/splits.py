@@ -30,7 +30,7 @@ from rangecast.models.forest.lanes import (
 )
 
 # Without reference counts, passing an array costs nothing; such a kernel cannot allocate.
-step = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+step = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 DRAWS = 2**32 - 1
 """The mask for the number of draws in an int64 tally."""

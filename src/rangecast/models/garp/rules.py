@@ -32,7 +32,7 @@ OPEN, MATCHED, PRESENT, BELOW = range(4)
 """The working sets: the rows still undecided, a rule's rows, the rows decided present."""
 SETS_A_LAYER = BYTE + 2
 
-inner_kernel = kernel(_nrt=False, forceinline=True, no_cfunc_wrapper=True)
+inner_kernel = kernel(_nrt=False, forceinline=True)
 """For a step of an inner loop: it allocates nothing, so it need not count references."""
 
 
