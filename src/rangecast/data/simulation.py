@@ -60,7 +60,7 @@ def simulate_landscape(seed: int, size: int = 200) -> Landscape:
     rng = np.random.default_rng(seed)
 
     def field(reach: float) -> Floats:
-        return _smooth_field(rng, size, reach)
+        return smooth_field(rng, size, reach)
 
     northing = np.linspace(1, -1, size)[:, np.newaxis]
     warmth, steepness, cover = field(3) - 0.5 * northing, field(1.5), field(4)
@@ -77,7 +77,7 @@ def simulate_landscape(seed: int, size: int = 200) -> Landscape:
     return Landscape(layers, expit(general + regional), niche)
 
 
-def _smooth_field(rng: np.random.Generator, size: int, reach: float) -> Floats:
+def smooth_field(rng: np.random.Generator, size: int, reach: float) -> Floats:
     """Standard noise blurred over `reach` cells, cut from a larger field so it does not wrap."""
     padded = size + int(4 * reach)
     frequencies = np.hypot(np.fft.fftfreq(padded)[:, np.newaxis], np.fft.rfftfreq(padded))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rangecast.data.coordinates import coordinate_columns, implied_crs, reprojected
+from rangecast.data.coordinates import coordinate_columns, has_only_degrees, reprojected
 from rangecast.data.formats import read_table
 from rangecast.data.records import sites_of
 from rangecast.data.request import Request
@@ -108,8 +108,7 @@ def _table_as_target(source: Any, like: Sites) -> Sites:
     crs = None
     if not table.layout.crs and (pair := coordinate_columns(table, x, y, (), names)):
         # Columns that are not headed as degrees are in the system stated for the records.
-        degrees = implied_crs(pair, np.full((1, 2), 1e9))
-        crs = own.crs if named or not degrees else None
+        crs = own.crs if named or not has_only_degrees(pair) else None
     request = Request(
         source, predictors=names, categorical=like.categorical, x=x, y=y, crs=crs, nodata=own.nodata
     )

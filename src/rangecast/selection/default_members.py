@@ -13,7 +13,7 @@ FEW_PLACES = 100
 
 _NETWORK = "ann:8,decay=0.2,iterations=50"
 SURVEY_MEMBERS = ("gam", "rf:100,leaf=4", _NETWORK)
-BACKGROUND_MEMBERS = ("maxent", *SURVEY_MEMBERS, "brt:100")
+BACKGROUND_MEMBERS = ("maxent", "maxent:lqph,rm=2", *SURVEY_MEMBERS, "brt:100")
 RARE_MEMBERS = ("maxent", "rf:200", _NETWORK, "brt:100")
 
 
@@ -39,9 +39,7 @@ class SampleSize:
         """What a user should know of a small sample, and of any change to the default members."""
         notes = []
         if self.rare:
-            changed = "; the ensemble left out its GAM and grew full trees" * (
-                background and default
-            )
+            changed = "; the ensemble left out its GAM and second Maxent" * (background and default)
             notes.append(
                 f"fewer than {FEW_PRESENCES} distinct presences give only a rough model{changed}"
             )

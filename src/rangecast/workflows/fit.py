@@ -23,7 +23,7 @@ from rangecast.mapping.applicability import learn_applicability
 from rangecast.models.predictors import Predictors
 from rangecast.parallel import Progress, choose_workers, counting, derive_seed, one_thread
 from rangecast.report.fit_page import SELECTED
-from rangecast.selection.selected import DEFAULT_RULE, Selected
+from rangecast.selection.selected import Selected
 from rangecast.settings import DEFAULT_SEED, check_number
 from rangecast.storage.encoding import encode
 from rangecast.storage.fitted_model import FittedModel
@@ -43,7 +43,7 @@ def fit(
     designs: Any = None,
     *,
     metrics: str | Sequence[str] | None = None,
-    rule: str = DEFAULT_RULE,
+    rule: str | None = None,
     omission: float = 0.1,
     forward: bool = False,
     target: Any = None,
@@ -103,6 +103,7 @@ def fit(
         sites, splitters, selector.metrics(sites, more), rank_by, repeats, seed
     )
     selector.set_params(design=splitters.get(str(protocol.design)))
+    rule = selector.rule_for(sites)
     settings = {"models": candidates, "rule": rule, "omission": omission, "forward": forward}
     run = validated_run("fit", settings, protocol, splitters, aim)
     folder = None if out is None else RunFolder(out, run, overwrite)
