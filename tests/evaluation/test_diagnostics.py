@@ -1,8 +1,12 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import recall_score, roc_curve
 from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 import rangecast as rc
 from rangecast.folds import Bands
@@ -94,3 +98,41 @@ def test_an_ensemble_is_rebuilt_in_each_fold_and_listed_beside_its_members(sites
     result = rc.assess(sites, "ensemble:glm+gam", "bands:3", repeats=1)
     held = result.predictions.pivot(index="row", columns="model", values="prediction")
     assert held["ensemble:glm+gam"].to_numpy() == pytest.approx((held["glm"] + held["gam"]) / 2)
+
+
+def test_a_forest_that_memorises_noise_is_ranked_by_its_held_out_score(survey):
+    rng = np.random.default_rng(0)
+    noise = {f"noise{number}": rng.normal(size=len(survey)) for number in range(8)}
+    table = survey.assign(**noise, seen=np.arange(len(survey)) < 30)
+    sites = rc.read_sites(table, response="seen", predictors=list(noise))
+    result = rc.assess(sites, "rf:100", ["in-sample", "bands:3"], metrics="tss", repeats=1)
+    tss = result.scores.query("metric == 'tss'").set_index("design")["headline"]
+    assert tss["in-sample"] > 0.6 > 0.25 > max(tss["bands:3"], tss["out-of-bag"])
+    assert result.table().loc["rf:100", "in-sample"] == tss["out-of-bag"]
+    assert result.headline()["score"] == tss["bands:3"]
+
+
+def test_a_model_is_not_scored_on_just_the_folds_where_its_metric_is_defined(survey):
+    survey.loc[survey["lat"].rank(pct=True) > 0.75, "temp"] = 20
+    survey.loc[survey["lat"].idxmax(), "seen"] = 0
+    sites = rc.read_sites(survey, response="seen", predictors="temp,rain")
+    models = {"stump": DecisionTreeClassifier(max_depth=1, random_state=0), "rain": "glm:rain"}
+    result = rc.assess(sites, models, "bands:4", metrics="cor")
+    assert result.best == "rain"
+    assert "stump has no score: undefined in 1 of 4 folds" in " ".join(result.findings)
+
+
+def test_decision_values_are_not_diagnosed_as_probabilities(sites):
+    result = rc.assess(sites, [LinearSVC(), "glm"], "bands:3", metrics="brier", repeats=1)
+    for table in (result.importance, result.by_distance, result.calibration):
+        assert set(table["model"]) == {"glm"}
+
+
+def test_too_few_nulls_for_a_verdict_are_refused(sites):
+    with pytest.raises(rc.InputError, match=r"below 1/11.*at least 19"):
+        rc.assess(sites, "glm", "bands:3", nulls=10)
+
+
+def test_a_result_can_be_pickled(sites):
+    result = rc.assess(sites, "glm", "bands:3", metrics=["auc", "tss"])
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(result)).scores, result.scores)

@@ -3,12 +3,15 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtr
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import roc_auc_score
 
 import rangecast as rc
+from rangecast.evaluation.comparison import Protocol
 from rangecast.evaluation.uncertainty import _auc_draws, resampling_blocks
-from rangecast.metrics.names import HeldOut
+from rangecast.folds import Bands
+from rangecast.metrics.names import METRICS, HeldOut
 
 
 class Column(ClassifierMixin, BaseEstimator):
@@ -90,3 +93,19 @@ def test_twins_cannot_be_told_apart_and_noise_can(survey):
     result = rc.assess(sites, {name: f"glm:{name}" for name in ("temp", "twin", "rain")}, "bands:4")
     assert list(result.scores.query("metric == 'auc'")["best_set"]) == [True, True, False]
     assert result.findings[1].startswith("It cannot be told from")
+
+
+@pytest.mark.parametrize("bands", [2, 5])
+def test_intervals_cover_the_mean_over_regions_even_with_two_folds(bands):
+    """Each band draws its own AUC, so the long-run mean is known."""
+    rng, covered = np.random.default_rng(0), []
+    seen, (x, y) = np.arange(200) % 2, (rng.random(200), np.arange(200))
+    expected = ndtr(1 / np.sqrt(2 + 0.4**2))
+    for _ in range(60):
+        signal = rng.normal(1, 0.4, bands).repeat(200 // bands) * seen + rng.normal(size=200)
+        table = pd.DataFrame({"x": 200 * x, "y": y, "temp": ndtr(signal), "seen": seen})
+        sites = rc.read_sites(table, response="seen", predictors="temp", x="x", y="y")
+        protocol = Protocol.draw(sites, {"bands": Bands(bands)}, [METRICS["auc"]], None, 1, 0)
+        row = protocol.run({"temp": Column()}).scores.iloc[0]
+        covered.append(row["low"] <= expected <= row["high"])
+    assert np.mean(covered) >= 0.9

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.svm import LinearSVC
 from typer.testing import CliRunner
 
 import rangecast as rc
@@ -116,6 +117,8 @@ def test_constant_candidates_still_give_a_report(survey, tmp_path):
     ("asked", "message"),
     [
         ({"designs": "in-sample"}, "In-sample scores cannot choose"),
+        ({"designs": "in-sample", "metrics": "tss"}, "In-sample scores cannot choose"),
+        ({"rule": "average", "forward": True}, "are not averaged"),
         ({"rule": "omission-aicc"}, "needs Maxent models"),
         ({"rule": "first"}, "The rule is 'first'"),
         ({"models": ["glm", "coordinates"]}, "no candidate for fit"),
@@ -150,3 +153,46 @@ def test_the_command_counts_its_fits_and_writes_the_nested_score(survey, tmp_pat
     }
     assert len(pd.read_csv(tmp_path / "out" / "selection.csv")) == 3
     assert rc.load(tmp_path / "out").validation["design"] == "bands:3"
+
+
+def test_presence_is_averaged_by_default_and_amounts_are_not(survey, sites, tmp_path):
+    models = ["glm:temp + rain", "glm:temp", "glm:rain"]
+    result = rc.fit(sites, models, "bands:3", out=tmp_path / "mean")
+    loaded = rc.load(tmp_path / "mean")
+    assert list(loaded.estimator.members_) == models[:2]
+    assert loaded.predict(survey) == pytest.approx(result.predict(survey))
+    survey["amount"] = survey["temp"] + np.random.default_rng(0).normal(size=len(survey))
+    amounts = rc.read_sites(survey, response="amount", predictors="temp,rain", family="gaussian")
+    assert (reasons(rc.fit(amounts, models, "bands:3")) == "chosen").sum() == 1
+
+
+@pytest.mark.parametrize("design", ["knndm:3", "knndm:3,buffer=10km"])
+def test_knndm_aims_at_the_layers_inside_each_training_set(island, design):
+    sites = rc.read_sites(island.records, layers=island.folder, categorical="biome", background=200)
+    result = rc.fit(sites, ["glm:temp", "glm:rain"], design)
+    assert result.scores.set_index("model")["folds_scored"]["selected"] == 3
+
+
+def test_held_out_responses_cannot_reach_the_choice(survey):
+    def northern_predictions(table):
+        sites = rc.read_sites(table, response="seen", predictors="temp,rain")
+        result = rc.fit(sites, ["glm", "ann:2"], "bands:3", metrics="tss", forward=True)
+        held = result.assessment.predictions.query("model == 'selected'")
+        return held["prediction"][north.to_numpy()[held["row"] - 1]].to_numpy()
+
+    north = survey["lat"].rank(pct=True) > 0.7
+    flipped = survey.assign(seen=survey["seen"].mask(north, 1 - survey["seen"]))
+    assert list(northern_predictions(flipped)) == list(northern_predictions(survey))
+
+
+def test_a_choice_made_on_the_test_records_has_no_honest_score(survey):
+    sites = rc.read_sites(survey[:160], response="seen", predictors="temp,rain")
+    result = rc.fit(sites, ["glm:temp", "glm:rain"], test=survey[160:], rank_by="test")
+    assert np.isnan(result.model.validation["score"])
+    assert any("The test records made the choice" in line for line in result.findings)
+
+
+def test_a_choice_that_may_give_no_probabilities_gets_no_brier_skill(sites):
+    scores = rc.fit(sites, [LinearSVC(), "glm:rain"], "bands:3", rule="best").scores
+    headlines = scores.query("model == 'selected'").set_index("metric")["headline"]
+    assert headlines.isna().to_dict() == {"auc": False, "brier_skill": True}

@@ -22,6 +22,7 @@ from rangecast.metrics.names import Metric
 from rangecast.parallel import Workers
 
 MOST_FITS = 10_000_000
+FEWEST_NULLS = 19
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,11 @@ class Protocol:
             raise InputError(
                 "Null models need a design that holds sites out. Add one with --design."
             )
+        if count < FEWEST_NULLS:
+            raise InputError(
+                f"With {count} null models no p-value can be below 1/{count + 1}, so no model "
+                f"could beat them at 5%. Ask for at least {FEWEST_NULLS}; 99 is usual."
+            )
         draws = {self.design: self.draws[self.design][:count]}
         return replace(self, draws=draws, metrics=self.metrics[:1], repeats=count)
 
@@ -165,12 +171,19 @@ class Comparison:
 
     @cached_property
     def _scored(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        ranks_only = [
-            label for label, model in self.models.items() if not gives_probabilities(model)
-        ]
         return score_trials(
-            self.protocol.sites, self.results.trials, self.protocol.metrics, ranks_only
+            self.protocol.sites, self.results.trials, self.protocol.metrics, self._ranks_only
         )
+
+    @cached_property
+    def _ranks_only(self) -> set[str]:
+        """The models that give no probabilities, or may choose a candidate that gives none."""
+        return {
+            label
+            for label, model in self.models.items()
+            for one in getattr(model, "candidates", {label: model}).values()
+            if not gives_probabilities(one)
+        }
 
     @cached_property
     def _bootstrapped(self) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -221,8 +234,7 @@ class Comparison:
         deciding = [
             trial
             for trial in self._first
-            if trial.draw.design == self.protocol.design
-            and gives_probabilities(self.models[trial.model])
+            if trial.draw.design == self.protocol.design and trial.model not in self._ranks_only
         ]
         return diagnostics.calibration(
             self.protocol.sites, [] if self.protocol.sites.background else deciding
@@ -259,4 +271,6 @@ class Comparison:
 
     @property
     def _first(self) -> list[Trial]:
-        return [trial for trial in self.results.trials if trial.repeat == 1]
+        """The first repeat of the models that the deciding metric can score."""
+        unfit = self._ranks_only if self.protocol.metrics[0].needs_probabilities else ()
+        return [one for one in self.results.trials if one.repeat == 1 and one.model not in unfit]

@@ -1,5 +1,6 @@
 """From held-out predictions to the scores of each fold, and of each model under each design."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ SCORE_COLUMNS = [
 ]
 _FEWEST_TO_SCORE = 3
 _MANY_FOLDS = 50
+_Rows = list[dict[str, Any]]
 
 
 def score_trials(
@@ -34,7 +36,7 @@ def score_trials(
     for (model, design), repeats in by_cell.items():
         usable = [m for m in metrics if not (m.needs_probabilities and model in ranks_only)]
         tables = [_score_folds(sites, trial, usable) for trial in repeats]
-        details += tables
+        details += [row for table in tables for row in table]
         pools = [held_out(sites, trial, list(trial.predicted)) for trial in repeats]
         for metric in metrics:
             row = {"model": model, "design": design, "metric": metric.name, "folds_scored": 0}
@@ -49,7 +51,7 @@ def score_trials(
             scores.append(row)
     table = pd.DataFrame(scores, columns=SCORE_COLUMNS)
     numbers = ["fold_mean", "pooled", "low", "high", "mc_error", "headline"]
-    return table.astype(dict.fromkeys(numbers, float)), pd.concat(details, ignore_index=True)
+    return table.astype(dict.fromkeys(numbers, float)), pd.DataFrame(details)
 
 
 def folds_too_small(sites: Sites, draw: Draw) -> bool:
@@ -84,7 +86,7 @@ def held_out(sites: Sites, trial: Trial, numbers: Sequence[int]) -> HeldOut | No
     return held if known.all() else held.take(known) if known.any() else None
 
 
-def _score_folds(sites: Sites, trial: Trial, metrics: Sequence[Metric]) -> pd.DataFrame:
+def _score_folds(sites: Sites, trial: Trial, metrics: Sequence[Metric]) -> _Rows:
     draw = trial.draw
     alone = not folds_too_small(sites, draw)
     rows = []
@@ -92,11 +94,15 @@ def _score_folds(sites: Sites, trial: Trial, metrics: Sequence[Metric]) -> pd.Da
         observed = sites.response[fold.test]
         weights = None if sites.weights is None else sites.weights[fold.test]
         row: dict[str, Any] = {
+            "model": trial.model,
+            "design": draw.design,
+            "repeat": trial.repeat,
             "fold": fold.name,
             "sites": len(observed),
             "training_mean": draw.training_means[number],
             "observed_mean": np.average(observed, weights=weights),
             "predicted_mean": np.nan,
+            **{metric.name: np.nan for metric in metrics},
             "note": trial.failures.get(number, ""),
         }
         if np.isnan(draw.training_means[number]):
@@ -106,14 +112,8 @@ def _score_folds(sites: Sites, trial: Trial, metrics: Sequence[Metric]) -> pd.Da
         if number in trial.predicted and (held := held_out(sites, trial, [number])):
             row["predicted_mean"] = np.average(held.predicted, weights=held.weights)
             row |= {metric.name: metric.score(held) for metric in metrics if alone}
-        rows.append(row)
-    columns = [*(name for name in rows[0] if name.endswith(("fold", "sites", "_mean")))]
-    table = pd.DataFrame(rows, columns=[*columns, *(metric.name for metric in metrics), "note"])
-    labels = pd.DataFrame(
-        {"model": trial.model, "design": draw.design, "repeat": trial.repeat}, table.index
-    )
-    fits = pd.DataFrame.from_dict(trial.statistics, orient="index").reindex(table.index)
-    return pd.concat([labels, table, fits], axis=1)
+        rows.append(row | trial.statistics.get(number, {}))
+    return rows
 
 
 def _failure(repeats: Sequence[Trial]) -> str:
@@ -132,18 +132,16 @@ def _failure(repeats: Sequence[Trial]) -> str:
 def _summarise(
     sites: Sites,
     draw: Draw,
-    tables: Sequence[pd.DataFrame],
+    tables: Sequence[_Rows],
     pools: Sequence[HeldOut | None],
     metric: Metric,
 ) -> dict[str, Any]:
-    by_fold = [table[metric.name].dropna().to_numpy(dtype=np.float64) for table in tables]
+    by_fold = [np.array([fold[metric.name] for fold in table]) for table in tables]
     pooled = np.array([np.nan if pool is None else metric.score(pool) for pool in pools])
-    scored, total = min(map(len, by_fold)), len(draw.folds)
+    scored, total = min(int((~np.isnan(scores)).sum()) for scores in by_fold), len(draw.folds)
     row: dict[str, Any] = {"pooled": pooled.mean(), "folds_scored": scored}
-    reasons = (
-        tables[0]["note"][tables[0][metric.name].isna()].value_counts().drop("", errors="ignore")
-    )
-    notes = [f"{count} of {total} folds not scored: {reason}" for reason, count in reasons.items()]
+    reasons = [Counter(f["note"] for f in table if np.isnan(f[metric.name])) for table in tables]
+    notes = [f"{n} of {total} folds not scored: {why}" for why, n in reasons[0].items() if why]
     if draw.design == OUT_OF_BAG:
         notes.append("each site is predicted by the trees that did not draw it")
     if folds_too_small(sites, draw):
@@ -151,8 +149,11 @@ def _summarise(
         if metric.name == "auc":
             notes.append("it is biased low, since holding out a presence lowers its own prediction")
         row |= {"headline": pooled.mean(), "basis": "pooled", "mc_error": _standard_error(pooled)}
+    elif undefined := max(counts[""] for counts in reasons):
+        # Other models have a score there, so a mean of the rest would not compare with theirs.
+        notes.append(f"undefined in {undefined} of {total} folds: the predictions hardly vary")
     elif scored == total or (scored >= 2 and 2 * scored >= total):
-        means = np.array([scores.mean() for scores in by_fold])
+        means = np.array([np.nanmean(scores) for scores in by_fold])
         row |= {"fold_mean": means.mean(), "headline": means.mean(), "basis": "fold_mean"}
         row["mc_error"] = _standard_error(means)
     elif total > 1:

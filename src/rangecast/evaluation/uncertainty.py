@@ -3,6 +3,8 @@
 Each draw gives every spatial block a random weight, and under a non-random design every fold too.
 All models get the same weights, so their differences are paired. The weights are exponential
 (Rubin's Bayesian bootstrap), so no draw can leave a fold without one of its classes.
+
+docs/simulation-study.md says what an interval is meant to cover, and how often it does.
 """
 
 from collections.abc import Sequence
@@ -25,18 +27,29 @@ DRAWS = 1000
 DIFFERENCE_COLUMNS = ["design", "metric", "model", "versus", "difference", "low", "high"]
 _MOST_BLOCKS, _FEWEST_BLOCKS = 40, 8
 _SITES_A_BLOCK = 3
+# The draws hold the fits fixed, but refitting moves a difference too. Weighting the folds of a
+# non-random design allows for that. This does for random folds, as calibrated by simulation.
+_REFITTING = 1.25
 
 
 @dataclass(frozen=True)
 class _Spread:
-    """The draws of each model's score (a column), and how many independent units they rest on."""
+    """The draws of each model's score (a row), and how many independent units they rest on.
 
-    draws: pd.DataFrame
+    The errors of differences are multiplied by `widening`.
+    """
+
+    draws: Floats
     units: int
+    widening: float
 
-    def reach(self, draws: Floats) -> float:
-        """Half the width of a 95% interval."""
-        return float(stdtrit(max(1, self.units - 1), 0.975) * np.std(draws, ddof=1))
+    def reaches(self) -> tuple[Floats, Floats]:
+        """Half the width of the 95% interval of each score, and of each difference."""
+        covariance = np.atleast_2d(np.cov(self.draws))
+        own = np.diag(covariance)
+        paired = np.maximum(own + own[:, np.newaxis] - 2 * covariance, 0)
+        quantile = stdtrit(self.units - 1, 0.975)
+        return quantile * np.sqrt(own), quantile * self.widening * np.sqrt(paired)
 
 
 def with_uncertainty(
@@ -49,29 +62,30 @@ def with_uncertainty(
     """The scores with `low`, `high` and `best_set`, and the table of differences between models."""
     blocks = resampling_blocks(sites)
     first = {(trial.model, trial.draw.design): trial for trial in trials if trial.repeat == 1}
-    by_name = {metric.name: metric for metric in metrics}
-    low, high, best_set = (pd.Series(np.nan, scores.index) for _ in range(3))
+    models, designs, names, bases, headlines = (
+        scores[column].to_numpy() for column in ("model", "design", "metric", "basis", "headline")
+    )
+    low, high, best_set = np.full((3, len(scores)), np.nan)
     differences = []
-    for (design, name), rows in scores.dropna(subset="headline").groupby(
-        ["design", "metric"], sort=False
-    ):
-        metric, own = by_name[name], [first[model, design] for model in rows["model"]]
-        spread = _bootstrap(sites, own, metric, rows["basis"].iloc[0], blocks, seed)
-        if spread.units < 2:
-            continue
-        headline = rows.set_index("model")["headline"]
-        reaches = np.array([spread.reach(spread.draws[model]) for model in headline.index])
-        low[rows.index], high[rows.index] = np.clip(
-            [headline - reaches, headline + reaches], *metric.bounds
-        )
-        if own[0].draw.kind == "in-sample":
-            continue
-        best_set[rows.index] = _not_beaten(headline, spread, metric.higher_is_better)
-        for model, versus in combinations(headline.index, 2):
-            gap = headline[model] - headline[versus]
-            reach = spread.reach(spread.draws[model] - spread.draws[versus])
-            differences.append((design, name, model, versus, gap, gap - reach, gap + reach))
-    scores = scores.assign(low=low, high=high, best_set=best_set.astype("boolean"))
+    for design in dict.fromkeys(designs):
+        for metric in metrics:
+            rows = np.flatnonzero((designs == design) & (names == metric.name))
+            if not len(rows := rows[~np.isnan(headlines[rows])]):
+                continue
+            own, headline = [first[model, design] for model in models[rows]], headlines[rows]
+            spread = _bootstrap(sites, own, metric, bases[rows[0]], blocks, seed)
+            if spread.units < 2:
+                continue
+            reach, paired = spread.reaches()
+            low[rows], high[rows] = np.clip([headline - reach, headline + reach], *metric.bounds)
+            if own[0].draw.kind == "in-sample":
+                continue
+            best_set[rows] = _not_beaten(headline, spread, metric.higher_is_better)
+            for one, other in combinations(range(len(rows)), 2):
+                gap, half = headline[one] - headline[other], paired[one, other]
+                pair = own[one].model, own[other].model
+                differences.append((design, metric.name, *pair, gap, gap - half, gap + half))
+    scores = scores.assign(low=low, high=high, best_set=pd.array(best_set, dtype="boolean"))
     return scores, pd.DataFrame(differences, columns=DIFFERENCE_COLUMNS)
 
 
@@ -129,9 +143,9 @@ def _bootstrap(
         if draw.kind == "transfer"
         else np.ones((len(parts), DRAWS))
     )
-    columns, used = {}, np.zeros(blocks.max() + 1, dtype=bool)
+    rows, used = [], np.zeros(blocks.max() + 1, dtype=bool)
     for trial in trials:
-        total, weight = np.zeros(DRAWS), np.zeros(DRAWS)
+        total, weight, scored = np.zeros(DRAWS), np.zeros(DRAWS), 0
         for part, fold_weight in zip(parts, fold_weights, strict=True):
             held = held_out(sites, trial, part)
             if held is None or np.isnan(score := metric.score(held)):
@@ -145,8 +159,13 @@ def _bootstrap(
                 else score + _linear_draws(held, own, weights, metric, score)
             )
             total, weight = total + fold_weight * draws, weight + fold_weight
-        columns[trial.model] = total / weight
-    return _Spread(pd.DataFrame(columns), int(used.sum()))
+            scored += 1
+        rows.append(total / weight)
+    units = int(used.sum())
+    if draw.kind == "transfer" and scored > 1:
+        # Few regions say little of how regions vary. The square is calibrated by simulation.
+        units = min(units, scored**2)
+    return _Spread(np.array(rows), units, _REFITTING if draw.kind == "random" else 1.0)
 
 
 def _auc_draws(held: HeldOut, blocks: Indices, block_weights: Floats) -> Floats:
@@ -179,12 +198,12 @@ def _linear_draws(
     return np.asarray(relative @ np.nan_to_num(influence))
 
 
-def _not_beaten(scores: pd.Series, spread: _Spread, higher_is_better: bool) -> Floats:
+def _not_beaten(scores: Floats, spread: _Spread, higher_is_better: bool) -> Floats:
     """Which models no other beats by more than chance allows among so many (Hsu 1984)."""
     sign = 1 if higher_is_better else -1
-    values, draws = sign * scores.to_numpy(), sign * spread.draws.to_numpy()
+    values, draws = sign * scores, sign * spread.draws.T
     draws = draws - draws.mean(axis=0)
-    widening = stdtrit(spread.units - 1, 0.95) / ndtri(0.95)
+    widening = spread.widening * stdtrit(spread.units - 1, 0.95) / ndtri(0.95)
     kept = np.ones(len(values))
     for model in range(len(values)):
         noise = draws - draws[:, [model]]

@@ -12,6 +12,8 @@ from rangecast.metrics import scores
 from rangecast.metrics.presence import boyce, partial_roc
 from rangecast.metrics.thresholds import RULES, rates_at
 
+_Score = Callable[[Floats, Floats, Floats | None], float]
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -60,8 +62,16 @@ class Metric:
     threshold: str | None = None
 
 
-def _plain(score: Callable[[Floats, Floats, Floats | None], float]) -> Callable[[HeldOut], float]:
-    return lambda held: score(held.observed, held.predicted, held.weights)
+def _plain(score: _Score) -> Callable[[HeldOut], float]:
+    return partial(_applied, score)  # Unlike a closure, this can be pickled with a result.
+
+
+def _applied(score: _Score, held: HeldOut) -> float:
+    return score(held.observed, held.predicted, held.weights)
+
+
+def _rate(rate: str, rule: str, held: HeldOut) -> float:
+    return rates_at(held.observed, held.predicted, held.training[rule], held.weights)[rate]
 
 
 def _brier_skill(held: HeldOut) -> float:
@@ -82,9 +92,7 @@ _ANY = ("binomial", "background", *_AMOUNT)
 def _at_threshold(
     name: str, title: str, rate: str, rule: str, kinds: tuple[str, ...] = _PRESENCE
 ) -> Metric:
-    def score(held: HeldOut) -> float:
-        return rates_at(held.observed, held.predicted, held.training[rule], held.weights)[rate]
-
+    score = partial(_rate, rate, rule)
     bounds = (-1 if rate in ("tss", "kappa") else 0, 1)
     variant = f"at {RULES[rule]} in the training rows"
     return Metric(name, title, variant, score, kinds, rate != "omission", bounds, threshold=rule)

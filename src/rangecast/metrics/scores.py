@@ -35,7 +35,7 @@ def mean_squared_error(
 ) -> float:
     """The mean squared error, which for presence and absence is the Brier score."""
     observed, predicted, weights = as_floats(observed, predicted, weights)
-    return float(np.average((observed - predicted) ** 2, weights=weights))
+    return _mean((observed - predicted) ** 2, weights)
 
 
 def rmse(observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> float:
@@ -46,7 +46,7 @@ def rmse(observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = 
 def mae(observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> float:
     """The mean absolute error."""
     observed, predicted, weights = as_floats(observed, predicted, weights)
-    return float(np.average(np.abs(observed - predicted), weights=weights))
+    return _mean(np.abs(observed - predicted), weights)
 
 
 def skill(
@@ -65,7 +65,7 @@ def r2(observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = No
     observed, predicted, weights = as_floats(observed, predicted, weights)
     if np.ptp(observed) == 0:
         return np.nan
-    return skill(observed, predicted, np.average(observed, weights=weights), weights)
+    return skill(observed, predicted, _mean(observed, weights), weights)
 
 
 def deviance(
@@ -83,7 +83,7 @@ def deviance(
     units = divergence(observed, predicted)
     if family == "binomial":
         units += divergence(1 - observed, 1 - predicted)
-    return float(2 * np.average(units, weights=weights))
+    return 2 * _mean(units, weights)
 
 
 def log_loss(observed: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> float:
@@ -98,8 +98,9 @@ def correlation(
     observed, predicted, weights = as_floats(observed, predicted, weights)
     if np.ptp(observed) == 0 or np.ptp(predicted) == 0:
         return np.nan
-    (first, both), (_, second) = np.cov(observed, predicted, aweights=weights, bias=True)
-    return float(both / np.sqrt(first * second))
+    first, second = (values - _mean(values, weights) for values in (observed, predicted))
+    spread = np.sqrt(_mean(first**2, weights) * _mean(second**2, weights))
+    return float(_mean(first * second, weights) / spread) if spread else np.nan
 
 
 def reliability(
@@ -137,3 +138,8 @@ def as_floats(
         expected = np.broadcast_to(expected, seen.shape)
     counts = np.ones(seen.shape) if weights is None else np.asarray(weights, dtype=np.float64)
     return seen, expected, counts
+
+
+def _mean(values: Floats, weights: Floats) -> float:
+    total = weights.sum()
+    return float((values * weights).sum() / total) if total else np.nan

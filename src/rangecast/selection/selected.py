@@ -16,6 +16,7 @@ from rangecast.evaluation.loop import Advance
 from rangecast.evaluation.procedures import OnPredictors
 from rangecast.evaluation.ranking import format_score
 from rangecast.folds import Bands, Design
+from rangecast.folds.independent import Independent
 from rangecast.folds.names import make_design
 from rangecast.metrics.names import Metric, choose_metrics
 from rangecast.parallel import Workers, derive_seed, seed_from
@@ -23,7 +24,7 @@ from rangecast.selection.ensemble import Ensemble, EnsembleRegressor
 from rangecast.settings import check_choice, check_number
 
 RULES = ("best", "simplest", "average", "omission-aicc")
-DEFAULT_RULE = "best"
+DEFAULT_RULE = "average"
 CHOSEN = "chosen"
 
 
@@ -49,10 +50,12 @@ class Selected(Procedure):
     design : Design, optional
         Five bands of latitude by default.
     metric : str, optional
-    rule : {"best", "simplest", "average", "omission-aicc"}
+        By default the one that `assess` ranks by.
+    rule : {"best", "simplest", "average", "omission-aicc"}, optional
         The candidate with the best score; the one with fewest parameters among those that cannot
         be told from it; the mean of those; or the least AICc among candidates whose held-out
-        omission at the 10th percentile is at most `omission`.
+        omission at the 10th percentile is at most `omission`. The default is "average", but "best"
+        for amounts, counts and `forward`.
     forward : bool
         First choose each candidate's predictors, adding one at a time while the score improves.
     repeats : int
@@ -68,7 +71,7 @@ class Selected(Procedure):
         design: Design | None = None,
         *,
         metric: str | None = None,
-        rule: str = DEFAULT_RULE,
+        rule: str | None = None,
         omission: float = 0.1,
         forward: bool = False,
         repeats: int = 1,
@@ -106,15 +109,26 @@ class Selected(Procedure):
 
     def prepare(self, sites: Sites, seed: int) -> tuple[Any, Sites]:
         """Choose a model on these sites."""
+        if isinstance(self._design.unbuffered, Independent):
+            raise InputError(
+                "The test records made the choice, so none are left to score it. Choose by "
+                "another design, with --rank-by."
+            )
         protocol = Protocol.draw(
             sites, dict([make_design(self._design)]), self.metrics(sites), None, self.repeats, seed
         )
         self.decision_ = self.decide(protocol)
         return self.decision_.estimator, sites
 
+    def rule_for(self, sites: Sites) -> str:
+        """The rule that was asked for, or else the default."""
+        # An amount has no upper bound, so one member that extrapolates wildly would ruin a mean.
+        alone = self.forward or sites.family != "binomial"
+        return ("best" if alone else DEFAULT_RULE) if self.rule is None else self.rule
+
     def metrics(self, sites: Sites, more: Sequence[str] = ()) -> list[Metric]:
         """What the candidates are scored on. Refuses bad settings."""
-        check_choice("The rule", self.rule, RULES)
+        check_choice("The rule", self.rule_for(sites), RULES)
         check_number("omission", self.omission, 0, 1)
         if self.forward and self.rule == "average":
             raise InputError(
@@ -166,7 +180,7 @@ class Selected(Procedure):
             table["aicc"] = _aicc(comparison, running.index)
             reasons |= _by_omission_and_aicc(table.loc[running.index], self.omission)
         else:
-            reasons |= _by_score(running, self.rule, protocol.metrics[0])
+            reasons |= _by_score(running, self.rule_for(protocol.sites), protocol.metrics[0])
         table = (
             table.drop(columns="note").assign(reason=pd.Series(reasons)).fillna({"reason": CHOSEN})
         )
@@ -175,16 +189,9 @@ class Selected(Procedure):
         }
         label, estimator = next(iter(chosen.items()))
         if len(chosen) > 1:
-            label, members, family = (
-                f"the mean of {listed(chosen)}",
-                list(chosen.values()),
-                protocol.sites.family,
-            )
-            estimator = (
-                Ensemble(members)
-                if family == "binomial"
-                else EnsembleRegressor(members, family=family)
-            )
+            label, family = f"the mean of {listed(chosen)}", protocol.sites.family
+            regression = family != "binomial"
+            estimator = EnsembleRegressor(chosen, family=family) if regression else Ensemble(chosen)
         return Decision(label, estimator, table.rename_axis("candidate").reset_index(), comparison)
 
     @property
