@@ -185,8 +185,11 @@ def test_held_out_responses_cannot_reach_the_choice(survey):
     assert list(northern_predictions(flipped)) == list(northern_predictions(survey))
 
 
-def test_a_choice_made_on_the_test_records_has_no_honest_score(survey):
+def test_the_test_records_choose_only_if_asked_and_then_give_no_honest_score(survey):
     sites = rc.read_sites(survey[:160], response="seen", predictors="temp,rain")
+    result = rc.fit(sites, ["glm:temp", "glm:rain"], "random:3", test=survey[160:])
+    assert result.model.validation["design"] == "random:3"
+    assert result.assessment.table().loc["selected", "test"] > 0.8
     result = rc.fit(sites, ["glm:temp", "glm:rain"], test=survey[160:], rank_by="test")
     assert np.isnan(result.model.validation["score"])
     assert any("The test records made the choice" in line for line in result.findings)

@@ -15,9 +15,11 @@ from rangecast.data.sites import Sites
 from rangecast.errors import InputError
 from rangecast.evaluation.comparison import Comparison, Protocol
 from rangecast.evaluation.fitting import Procedure, fit_sites, unwrapped
+from rangecast.evaluation.ranking import deciding_design
 from rangecast.evaluation.scoring import held_out
 from rangecast.folds.audit import audit_folds
 from rangecast.folds.base import Design
+from rangecast.folds.independent import Independent
 from rangecast.folds.names import make_design
 from rangecast.mapping.applicability import learn_applicability
 from rangecast.models.predictors import Predictors
@@ -99,6 +101,10 @@ def fit(
     selector = Selected(
         candidates, metric=first, rule=rule, omission=omission, forward=forward, repeats=repeats
     )
+    if choosing and rank_by is None:
+        # Test records that made the choice could no longer judge it.
+        within = {n: d for n, d in splitters.items() if not isinstance(d.unbuffered, Independent)}
+        rank_by = deciding_design(within, None)
     protocol = Protocol.draw(
         sites, splitters, selector.metrics(sites, more), rank_by, repeats, seed
     )
