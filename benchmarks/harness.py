@@ -14,6 +14,15 @@ import pandas as pd
 SWISS_PREDICTORS = ["ddeg", "precyy", "swb", "sradyy", "slope", "topo"]
 TROUT_PREDICTORS = ["meanJulyTemp", "prcp", "area", "slope_pcnt", "forest", "allonnet"]
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+# A child's peak memory starts at its parent's, so a small process stands between.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+done = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+megabytes = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+print(done.returncode, time.perf_counter() - start, used.ru_utime + used.ru_stime, megabytes)
+"""
 
 
 def shared():
@@ -47,6 +56,17 @@ def cpu_seconds(work, repeats=5):
         result = work()
         times.append(time.process_time() - start)
     return min(times), result
+
+
+def command_cost(*arguments, status=0):
+    """The wall seconds, CPU seconds and peak megabytes of `python` with these arguments."""
+    # An installation keeps Python's bytecode, even if this environment does not.
+    settings = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    command = [sys.executable, "-S", "-c", _MEASURE, sys.executable, *map(str, arguments)]
+    ended, *costs = subprocess.check_output(command, env=settings).split()
+    if int(ended) != status:
+        sys.exit(f"Status {int(ended)} from: {arguments}")
+    return dict(zip(("seconds", "cpu", "MB"), map(float, costs), strict=True))
 
 
 def found(peer):

@@ -5,7 +5,6 @@ with a third of their cells at sea. Give "speed" or "memory" to run one part.
 """
 
 import os
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -14,7 +13,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import rasterio
-from harness import found, show, use_one_core
+from harness import command_cost, found, show, use_one_core
 from sklearn.ensemble import RandomForestClassifier
 
 import rangecast as rc
@@ -137,17 +136,11 @@ def memory(folder):
     for height, width, filled in ((2236, 4472, 1), (7071, 14142, 1), (21600, 43200, 0.05)):
         with TemporaryDirectory() as own:
             layers = write_layers(Path(own, "layers"), height, width, filled)
-            command = [sys.executable, "-m", "rangecast", "predict", folder, "--layers", layers]
-            start = time.perf_counter()
-            process = subprocess.Popen(
-                [*command, "--out", Path(own, "m.tif")],
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-            )
-            _, status, usage = os.wait4(process.pid, 0)
+            command = ["-m", "rangecast", "predict", folder, "--layers", layers]
+            cost = command_cost(*command, "--out", Path(own, "map.tif"))
             print(
-                f"{height:,} x {width:,}, {filled:.0%} of tiles: status {status}, "
-                f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+                f"{height:,} x {width:,} cells, {filled:.0%} of the tiles: "
+                f"{cost['seconds']:.1f} s, {cost['MB']:.0f} MB"
             )
 
 

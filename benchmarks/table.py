@@ -1,14 +1,11 @@
 """The whole table on the brook trout: against the R workflow, and on one core against two."""
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
-from harness import TROUT_PREDICTORS, cpu_seconds, run_r, shared, show, use_one_core
+from harness import TROUT_PREDICTORS, command_cost, cpu_seconds, run_r, shared, show, use_one_core
 
 import rangecast as rc
 
@@ -34,16 +31,11 @@ def across_cores(folder):
     rows = []
     for jobs in (2, 1):
         command = [
-            *(sys.executable, "-m", "rangecast", "assess", RECORDS, "--response", "pres"),
+            *("-m", "rangecast", "assess", RECORDS, "--response", "pres"),
             *("--group", "huc10", "--predictors", ",".join(TROUT_PREDICTORS)),
             *("--jobs", str(jobs), "--out", folder / str(jobs)),
         ]
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-        seconds = time.perf_counter() - start
-        rows.append({"program": f"--jobs {jobs}", "seconds": seconds, "MB": usage.ru_maxrss / 1024})
+        rows.append({"program": f"--jobs {jobs}", **command_cost(*command)})
     show("The default command, start to finish (wall seconds)", rows)
     one, two = ((folder / jobs / "predictions.csv").read_bytes() for jobs in "12")
     print("Identical predictions:", one == two)

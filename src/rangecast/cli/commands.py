@@ -9,6 +9,7 @@ import typer
 import rangecast
 from rangecast.cli.options import (
     Designs,
+    FigureFormat,
     Formulas,
     Metrics,
     Models,
@@ -88,6 +89,7 @@ def assess(
         int, option("Validation", "N", "Also refit each model N times to random presences.")
     ] = 0,
     repeats: Annotated[int, option("Validation", "N", "The paper's protocol is 100.")] = 5,
+    figure_format: FigureFormat = "svg",
 ) -> None:
     """Score models under random and non-random validation (Wenger & Olden 2012)."""
     _run(
@@ -96,6 +98,7 @@ def assess(
         running,
         out,
         "fits",
+        figure_format=figure_format,
         models=model,
         designs=design,
         metrics=metric,
@@ -147,6 +150,7 @@ def best_subsets(
     design: Annotated[
         str | None, option("Validation", "SPEC", "Runs hold out this design's folds in turn.")
     ] = None,
+    figure_format: FigureFormat = "svg",
 ) -> None:
     """Make many runs, and select by omission and commission (Anderson et al. 2003)."""
     _run(
@@ -155,6 +159,7 @@ def best_subsets(
         running,
         out,
         "runs",
+        figure_format=figure_format,
         model=model,
         runs=runs,
         omission=omission,
@@ -184,6 +189,7 @@ def folds(
     test: Test = None,
     test_response: TestResponse = None,
     repeats: Annotated[int, option("Validation", "N", "Redraws of random designs.")] = 1,
+    figure_format: FigureFormat = "svg",
 ) -> None:
     """Assign and audit folds, without fitting, and say which design suits the target."""
     _run(
@@ -192,6 +198,7 @@ def folds(
         running,
         out,
         "designs",
+        figure_format=figure_format,
         designs=design,
         target=_one_or_all(target),
         test=test,
@@ -224,6 +231,7 @@ def fit(
     forward: Annotated[
         bool, option("Selection", None, "Also select predictors, one at a time.", "--forward")
     ] = False,
+    figure_format: FigureFormat = "svg",
 ) -> None:
     """Fit the final model: the ensemble, one that is named, or a choice among several."""
     _run(
@@ -232,6 +240,7 @@ def fit(
         running,
         out,
         "fits",
+        figure_format=figure_format,
         models=model,
         designs=design,
         metrics=metric,

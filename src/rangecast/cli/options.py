@@ -91,6 +91,7 @@ class Running:
 
 
 Out = Annotated[Path, option("Run", "DIR", "The folder for the results.")]
+FigureFormat = Annotated[str, option("Run", "NAME", "Also write the figures as pdf, png or tiff.")]
 Models = Annotated[
     list[str] | None,
     option(

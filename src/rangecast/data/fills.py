@@ -1,6 +1,7 @@
 """Finding the numbers that mean no data in a layer that does not say so."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from rangecast.arrays import Array
 from rangecast.data.bands import StoredLayer
 from rangecast.data.no_data import FILLS, HUGE, USUAL_FILLS, fills_among
 
-_PATCHES, _PATCH_CELLS = 64, 256 * 256
+_PATCHES, _MOST_TRIED = 16, 128
 _TYPE_FILLS = {"int16": 32767, "uint16": 65535, "int32": 2**31 - 1, "uint32": 2**32 - 1}
 
 
@@ -17,13 +18,14 @@ def with_untagged_fills(layer: StoredLayer) -> StoredLayer:
 
     A large layer is judged on patches spread over it, once, so every window is read alike.
     """
-    windows = layer.filled_windows(_PATCH_CELLS)
+    windows = layer.filled_windows()
     complete = len(windows) <= _PATCHES
-    if not complete:
-        # Steps of the golden ratio never fall in line with the rows of windows.
-        picks = np.unique((np.arange(_PATCHES) * 0.6180339887 % 1 * len(windows)).astype(int))
-        windows = [windows[pick] for pick in picks]
-    patches = [stored for stored in map(layer.read, windows) if stored]
+    # Steps of the golden ratio never fall in line with the rows of windows.
+    steps = (np.arange(_MOST_TRIED) * 0.6180339887 % 1 * len(windows)).astype(int)
+    spread = map(layer.read, windows if complete else [windows[n] for n in dict.fromkeys(steps)])
+    # A layer that tags one fill seldom has another.
+    wanted = _PATCHES if complete or not layer.missing else _PATCHES // 4
+    patches = list(islice((one for one in spread if one and (complete or one[1].any())), wanted))
     if not patches:
         return layer
     if not any(abs(fill) >= HUGE for fill in layer.missing) and any(map(_has_huge, patches)):

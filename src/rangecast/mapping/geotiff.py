@@ -18,7 +18,8 @@ from rangecast.data.grid import Grid, Window
 from rangecast.storage.files import scratch_file, whole_file
 
 _TILE = 512
-_CACHE_BYTES = 32 * 2**20
+# Compressing the overviews' temporary file would take longer than all the rest.
+_COPYING = {"GDAL_CACHEMAX": 32 * 2**20, "GDAL_PAM_ENABLED": False, "COG_TMP_COMPRESSION": "NONE"}
 
 
 class MapWriter:
@@ -87,7 +88,7 @@ def map_writer(
                 writer.flush()
                 raster.update_tags(**writer.tags)
             _require_tiles(plain, writer)
-            with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, GDAL_PAM_ENABLED=False):
+            with rasterio.Env(**_COPYING):
                 rasterio.shutil.copy(
                     plain, partial, driver="COG", blocksize=_TILE, compress="deflate", level=1,
                     resampling="nearest", sparse_ok=True, bigtiff="if_safer", num_threads=threads,

@@ -18,6 +18,7 @@ from rangecast.storage.run_folder import RunFolder
 from rangecast.workflows.assessment import Assessment
 from rangecast.workflows.candidates import as_list, candidate_models, labelled, with_members
 from rangecast.workflows.preparation import Announce, prepare_sites
+from rangecast.workflows.repeating import repeatable
 from rangecast.workflows.validation import MOST_REPEATS, aimed, validated_run
 
 
@@ -40,6 +41,7 @@ def assess(
     scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
+    figure_format: str = "svg",
     announce: Announce | None = None,
     progress: Progress | None = None,
 ) -> Assessment:
@@ -83,9 +85,12 @@ def assess(
     out : path, optional
         A folder for the tables, run.json and report.html. A different run's results there are
         replaced only with `overwrite`.
+    figure_format : {"svg", "pdf", "png", "tiff"}
+        The figures are always written as SVG, and also in this format.
     announce, progress : callable, optional
         Called with lines to show before the first fit, and with (done, total) after each.
     """
+    given = dict(locals())
     check_number("repeats", repeats, 1, MOST_REPEATS, whole=True)
     check_number("nulls", nulls, 0, MOST_REPEATS, whole=True)
     splitters: dict[str, Design] = labelled(designs or DEFAULT_DESIGNS, make_design, "design")
@@ -101,7 +106,8 @@ def assess(
     null_protocol = protocol.for_nulls(nulls) if nulls else None
     null_models = {label: NullModel(model) for label, model in estimators.items()}
     run = validated_run("assess", {"models": estimators, "nulls": nulls}, protocol, splitters, aim)
-    folder = None if out is None else RunFolder(out, run, overwrite)
+    run = repeatable(run, given)
+    folder = None if out is None else RunFolder(out, run, overwrite, figure_format)
     total = protocol.count_fits(estimators, describe=True)
     total += null_protocol.count_fits(null_models) if null_protocol else 0
     audit = audit_folds(sites, protocol.draws, aim)

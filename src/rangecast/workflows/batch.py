@@ -29,11 +29,11 @@ from rangecast.storage.run_folder import (
 )
 from rangecast.workflows.candidates import as_list
 from rangecast.workflows.preparation import Announce, layer_files
+from rangecast.workflows.repeating import NOT_SETTINGS, repeatable
 from rangecast.workflows.result import Result
 
 # Below this many species a worker, starting processes costs more than it saves.
 _SPECIES_A_WORKER = 4
-_NOT_SETTINGS = ("jobs", "scheduler", "out", "overwrite", "announce", "progress")
 
 
 def each_species(
@@ -42,6 +42,7 @@ def each_species(
     *,
     out: str | os.PathLike[str],
     overwrite: bool = False,
+    figure_format: str = "svg",
     jobs: int | None = None,
     scheduler: str | None = None,
     announce: Announce | None = None,
@@ -59,7 +60,7 @@ def each_species(
     procedure : function
     species : Species
         From `read_species`.
-    out, overwrite, jobs, scheduler, announce
+    out, overwrite, figure_format, jobs, scheduler, announce
         As for `assess`.
     progress : callable, optional
         Called with the number of species done and the number in all.
@@ -73,14 +74,15 @@ def each_species(
     everyone, command = species.described(), f"{procedure.__name__} each species"
     files = {name: contents(options.get(name)) for name in ("test", "target")}
     run = Run.of(command, {**options, "read": fingerprint(files), "folders": folders}, everyone, {})
-    existed, folder = out.exists(), RunFolder(out, run, overwrite)
+    run = repeatable(run, {"sites": everyone, **options}, procedure.__name__)
+    existed, folder = out.exists(), RunFolder(out, run, overwrite, figure_format)
     workers = choose_workers(jobs, scheduler)
     if isinstance(workers, Cluster):
         workers.require_files([out, *layer_files(everyone.layers)])
     if announce:
         announce({"Species": f"{len(species):,}", **_shared_facts(everyone)})
     shared = fingerprint(
-        [command, options | files, everyone.layers, contents(species.request.area)]
+        [command, options | files, figure_format, everyone.layers, contents(species.request.area)]
     )
 
     rows: dict[str, dict[str, Any]] = {}
@@ -113,7 +115,8 @@ def each_species(
                 yield _Task(name, sites, out / place, key)
 
     apart = isinstance(workers, Cluster) or len(species) >= _SPECIES_A_WORKER * workers
-    work = _Work(procedure, options | {"jobs": 1 if apart else workers}, overwrite)
+    running = {"jobs": 1 if apart else workers, "figure_format": figure_format}
+    work = _Work(procedure, options | running, overwrite)
     with closing(spread(work, tasks(), workers if apart else 1, apart=True)) as results:
         for outcome in results:
             record(*outcome)
@@ -178,7 +181,7 @@ def _in_full(procedure: Callable[..., Result], options: Mapping[str, Any]) -> di
     bound = inspect.signature(procedure).bind(None, **options)
     bound.apply_defaults()
     _, *names = bound.arguments
-    full = {name: bound.arguments[name] for name in names if name not in _NOT_SETTINGS}
+    full = {name: bound.arguments[name] for name in names if name not in NOT_SETTINGS}
     for name in full.keys() & {"models", "designs", "metrics", "formulas", "shapes"}:
         full[name] = (
             full[name] if isinstance(full[name], Mapping) else as_list(full[name])

@@ -26,6 +26,7 @@ from rangecast.settings import DEFAULT_SEED, check_number
 from rangecast.storage.run_folder import Run, RunFolder
 from rangecast.workflows.candidates import candidate_models
 from rangecast.workflows.preparation import Announce, layer_files, prepare_sites
+from rangecast.workflows.repeating import repeatable
 from rangecast.workflows.subsets import Subsets
 
 _FIRST_COLUMNS = ["run", "omission", "commission", "area", "test_omission", "selected", "reason"]
@@ -53,6 +54,7 @@ def best_subsets(
     scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
+    figure_format: str = "svg",
     announce: Announce | None = None,
     progress: Progress | None = None,
 ) -> Subsets:
@@ -71,9 +73,10 @@ def best_subsets(
         each run, or a design whose folds the runs hold out in turn.
     consensus : (int, int), optional
         Also map where at least k of the first n runs predict presence, without selection.
-    test_response, seed, jobs, scheduler, out, overwrite, announce, progress
+    test_response, seed, jobs, scheduler, out, overwrite, figure_format, announce, progress
         As for `assess`.
     """
+    given = dict(locals())
     if (test is not None) + bool(test_share) + (design is not None) > 1:
         raise InputError(
             "Test records have one source. Give one of --test, --test-share and --design."
@@ -97,7 +100,8 @@ def best_subsets(
         check_number("The k of a consensus", consensus[0], 1, consensus[1], whole=True)
     settings = procedure.get_params(deep=False) | {"seed": seed, "consensus": consensus}
     run = Run.of("best-subsets", settings, sites, designs)
-    folder = None if out is None else RunFolder(out, run, overwrite)
+    run = repeatable(run, given)
+    folder = None if out is None else RunFolder(out, run, overwrite, figure_format)
 
     maps = TemporaryDirectory(prefix="rangecast-")
     workers = choose_workers(jobs, scheduler)

@@ -34,6 +34,7 @@ from rangecast.workflows.assessment import Assessment
 from rangecast.workflows.candidates import as_list, candidate_models, labelled
 from rangecast.workflows.final import Fit
 from rangecast.workflows.preparation import Announce, prepare_sites
+from rangecast.workflows.repeating import repeatable
 from rangecast.workflows.validation import MOST_REPEATS, aimed, validated_run
 
 _MOST_FOLDS_KEPT = 20
@@ -60,6 +61,7 @@ def fit(
     scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
+    figure_format: str = "svg",
     announce: Announce | None = None,
     progress: Progress | None = None,
 ) -> Fit:
@@ -76,8 +78,9 @@ def fit(
     rule, omission, forward
         How to choose; see `rangecast.selection.Selected`.
     metrics, target, test, test_response, formulas, shapes, rank_by, repeats, seed, jobs, scheduler
-        As for `assess`, and so are `out`, `overwrite`, `announce` and `progress`.
+        As for `assess`, and so are `out`, `overwrite`, `figure_format`, `announce` and `progress`.
     """
+    given = dict(locals())
     check_number("repeats", repeats, 1, MOST_REPEATS, whole=True)
     candidates = candidate_models(
         models or "ensemble", prepare_sites(sites, {}, None, None), formulas, shapes
@@ -112,7 +115,8 @@ def fit(
     rule = selector.rule_for(sites)
     settings = {"models": candidates, "rule": rule, "omission": omission, "forward": forward}
     run = validated_run("fit", settings, protocol, splitters, aim)
-    folder = None if out is None else RunFolder(out, run, overwrite)
+    run = repeatable(run, given)
+    folder = None if out is None else RunFolder(out, run, overwrite, figure_format)
 
     subsets = selector.count_subsets(sites.predictors.shape[1])
     total = 1 + subsets * protocol.count_fits(candidates)

@@ -22,6 +22,7 @@ from rangecast.settings import DEFAULT_SEED, check_number
 from rangecast.storage.run_folder import Run, RunFolder
 from rangecast.workflows.candidates import labelled
 from rangecast.workflows.preparation import Announce, prepare_sites
+from rangecast.workflows.repeating import repeatable
 from rangecast.workflows.result import Result
 from rangecast.workflows.validation import MOST_REPEATS
 
@@ -71,7 +72,7 @@ class Assignment(Result):
     def _tables(self) -> dict[str, pd.DataFrame | Iterable[pd.DataFrame]]:
         return {"folds.csv": self.folds, **self.audit.tables()}
 
-    def _page(self) -> AuditPage:
+    def _make_page(self) -> AuditPage:
         firsts = {design: self._draws[design][:1] for design in self.audit.kinds}
         return AuditPage(self.audit, site_folds(self.sites, firsts), self.left_out)
 
@@ -89,6 +90,7 @@ def assign_folds(
     scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
+    figure_format: str = "svg",
     announce: Announce | None = None,
     progress: Progress | None = None,
 ) -> Assignment:
@@ -107,9 +109,10 @@ def assign_folds(
         How often random designs, and those with `vary`, are redrawn.
     jobs, scheduler
         Accepted as by every procedure. One core draws the folds.
-    test, test_response, seed, out, overwrite, announce, progress
+    test, test_response, seed, out, overwrite, figure_format, announce, progress
         As for `assess`.
     """
+    given = dict(locals())
     check_number("repeats", repeats, 1, MOST_REPEATS, whole=True)
     asked: dict[str, Design] = labelled(designs or [], make_design, "design")
     splitters = dict(asked)
@@ -125,7 +128,8 @@ def assign_folds(
     run = Run.of("folds", settings, sites, splitters)
     if aim is not None:
         run = replace(run, inputs={**run.inputs, "target": aim.understood["Target"]})
-    folder = None if out is None else RunFolder(out, run, overwrite)
+    run = repeatable(run, given)
+    folder = None if out is None else RunFolder(out, run, overwrite, figure_format)
     draws: dict[str, list[Draw]] = {}
     left_out = {}
     for done, (label, design) in enumerate(splitters.items(), 1):
