@@ -266,3 +266,12 @@ def test_calibration_recovers_a_known_curve_and_never_reverses():
     rows = rows_of(rng.random(20_000) < chance)
     np.testing.assert_allclose(Calibration.learn(scores, rows).apply(scores), chance, atol=0.02)
     assert Calibration.learn(-scores, rows).slope == 0
+
+
+def test_thresholds_are_not_raised_by_a_forests_memory_of_its_rows():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(4000, 3)), columns=[*"abc"])
+    table["seen"] = table["a"] + rng.logistic(size=4000) > 0
+    sites = rc.read_sites(table[:2000], response="seen", predictors="a,b,c")
+    model, new = rc.fit(sites, "ensemble:glm+rf").model, table[2000:].query("seen")
+    assert (model.predict(new) < model.thresholds["p10"]).mean() == pytest.approx(0.1, abs=0.03)

@@ -52,12 +52,13 @@ def training_thresholds(fitted: Any, sites: Sites) -> dict[str, float]:
     asked for its out-of-bag predictions."""
     while isinstance(fitted, Procedure):
         fitted, sites = fitted.fitted_, fitted.training_
-    bagged = hasattr(fitted, "out_of_bag")
-    predicted = (
-        fitted.out_of_bag(sites.predictors)
-        if bagged
-        else predict_response(fitted, sites.predictors)
-    )
+    if hasattr(fitted, "training_predictions"):
+        sites = sites if sites.weights is None else sites.take(sites.weights > 0)
+        predicted = fitted.training_predictions(sites.predictors)
+    elif hasattr(fitted, "out_of_bag"):
+        predicted = fitted.out_of_bag(sites.predictors)
+    else:
+        predicted = predict_response(fitted, sites.predictors)
     known = np.isfinite(predicted)
     weights = None if sites.weights is None else sites.weights[known]
     return find_thresholds(sites.response[known], predicted[known], weights)

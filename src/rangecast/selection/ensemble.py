@@ -75,6 +75,11 @@ class _Ensemble(Model):
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(each.T, index, list(self.members_))
 
+    def training_predictions(self, X: Any) -> Floats:
+        """Predict the training rows that have weight, with any forest out of bag."""
+        check_is_fitted(self)
+        return self._combine(self._each(self.predictors_.encode(X, type(self).__name__), True))
+
     def check_state(self) -> None:
         """Raise ValueError if a loaded member would be handed rows that it was not checked for."""
         members = list(self.members_.values())
@@ -193,16 +198,21 @@ class _Ensemble(Model):
             raise RuntimeError("it predicted NaN or infinity")
         return log_intensity(member, scores) if is_intensity(member) else scores
 
-    def _each(self, X: Floats) -> Floats:
+    def _each(self, X: Floats, training: bool = False) -> Floats:
         each = np.empty((len(self.members_), len(X)))
         for row, (label, member) in zip(each, self.members_.items(), strict=True):
             with _naming(label):
                 scores = self._scores(member, X)
+            if training and hasattr(member, "out_of_bag"):
+                unseen = member.out_of_bag(self.predictors_.decode(X))
+                scores = np.where(np.isnan(unseen), scores, unseen)
             row[:] = self.scales_[label].apply(scores) if label in self.scales_ else scores
         return each
 
     def _predict(self, X: Floats) -> Floats:
-        each = self._each(X)
+        return self._combine(self._each(X))
+
+    def _combine(self, each: Floats) -> Floats:
         if self.method_ == "median":
             return np.asarray(np.median(each, axis=0))
         if self.method_ == "committee":

@@ -7,7 +7,9 @@ from sklearn.base import is_classifier
 
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
+from rangecast.evaluation.fitting import encoded_rows
 from rangecast.evaluation.procedures import CoordinatesOnly
+from rangecast.selection.default_members import SampleSize
 from rangecast.selection.names import LINEAR_MODELS, label_of, make_model
 from rangecast.specs import expand_grid
 
@@ -95,8 +97,10 @@ def with_members(models: dict[str, Any], sites: Sites) -> dict[str, Any]:
     """The models, with the members of any ensemble that are not among them already."""
     listed = dict(models)
     for model in models.values():
-        members = model.member_specs(sites.background) if hasattr(model, "member_specs") else {}
-        for label, member in members.items():
+        if not hasattr(model, "member_specs"):
+            continue
+        rare = sites.background and SampleSize.of(encoded_rows(sites)[1]).rare
+        for label, member in model.member_specs(sites.background, rare).items():
             if label not in listed and not any(
                 repr(member) == repr(one) for one in listed.values()
             ):
