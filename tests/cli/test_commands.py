@@ -39,7 +39,7 @@ def test_assess_prints_the_table_and_writes_files_that_agree(assess, survey, tmp
     assert list(pd.read_csv(out / "folds.csv")["bands:5"]) == list(held["fold"])
     assert list(pd.read_csv(out / "dropped.csv")["row"]) == [3]
     record = json.loads((out / "run.json").read_text("utf-8"))
-    assert sorted([*record["files"], "run.json"]) == sorted(path.name for path in out.iterdir())
+    assert {out / name for name in [*record["files"], "run.json"]} == set(out.rglob("*.*"))
     sites = rc.read_sites(survey, response="seen", predictors=["temp", "rain"])
     python = rc.assess(sites, QUICK[1::2], repeats=1, seed=record["seed"]).scores
     assert list(python.query("metric == 'auc'")["pooled"]) == pytest.approx(list(scores["pooled"]))

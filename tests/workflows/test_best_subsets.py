@@ -101,7 +101,7 @@ def test_the_command_writes_a_map_on_the_layers_grid(island, tmp_path):
         assert (votes.crs, votes.transform) == (layer.crs, layer.transform)
         assert (votes.read_masks(1) == layer.read_masks(1)).all()
         assert votes.read(1, masked=True).max() == 10
-    assert (tmp_path / "out" / "report.html").read_text("utf-8").count("<img") == 3
+    assert (tmp_path / "out" / "report.html").read_text("utf-8").count("<img") == 4
     assert "temp" in " ".join(pd.read_csv(tmp_path / "out" / "rules.csv").astype(str).stack())
 
 

@@ -29,7 +29,7 @@ def test_a_run_writes_its_tables_and_is_not_overwritten_by_another_target(sites,
     result = assign_folds(sites, target=north, out=tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {
         *("folds.csv", "audit.csv", "coverage.csv", "distances.csv", "dropped.csv"),
-        *("run.json", "report.html"),
+        *("run.json", "report.html", "figures"),
     }
     folds, audit = pd.read_csv(tmp_path / "folds.csv"), pd.read_csv(tmp_path / "audit.csv")
     assert sorted([*folds["row"], *pd.read_csv(tmp_path / "dropped.csv")["row"]]) == list(

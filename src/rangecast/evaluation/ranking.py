@@ -1,14 +1,18 @@
 """Ranking the models, and saying in words what the scores show."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from rangecast.errors import InputError, listed
 from rangecast.folds import Bands, Design
+from rangecast.folds.names import imitated_by
 from rangecast.metrics.names import Metric
+
+_CHANCE = {"auc": 0.5, "partial_roc": 1, **dict.fromkeys(("tss", "kappa", "boyce", "cor"), 0)}
 
 
 def deciding_design(designs: Mapping[str, Design], asked: str | None) -> str | None:
@@ -33,11 +37,18 @@ class Ranking:
     metric: Metric
     kinds: Mapping[str, str]
     design: str | None
+    _columns: dict[tuple[str, str], pd.Series] = field(default_factory=dict, init=False, repr=False)
 
     def column(self, design: str, value: str = "headline") -> pd.Series:
         """One design's scores, by model."""
-        rows = (self.scores["design"] == design) & (self.scores["metric"] == self.metric.name)
-        return self.scores[rows].set_index("model")[value]
+        if (design, value) not in self._columns:
+            self._columns[design, value] = self._by_design.get(design, self._by_design[""])[value]
+        return self._columns[design, value]
+
+    @cached_property
+    def _by_design(self) -> dict[str, pd.DataFrame]:
+        own = self.scores[self.scores["metric"] == self.metric.name].set_index("model")
+        return dict(list(own.groupby("design", sort=False))) | {"": own[:0]}
 
     def ranks(self, design: str, value: str = "headline") -> pd.Series:
         """Each model's place under a design, from 1. A model without a score has none."""
@@ -48,8 +59,21 @@ class Ranking:
 
     def winners(self, design: str, value: str = "headline") -> list[str]:
         """The model in first place, or those that tie for it."""
-        ranks = self.ranks(design, value)
-        return list(ranks.index[ranks == 1])
+        scores = self.column(design, value)
+        merits = scores.to_numpy(dtype=float).round(12) * (
+            1 if self.metric.higher_is_better else -1
+        )
+        return list(scores.index[merits == np.fmax.reduce(merits, initial=-np.inf)])
+
+    @property
+    def best(self) -> str | None:
+        """The model that ranks first under the deciding design, if any has a score."""
+        return next(iter(self.winners(self.design)), None) if self.design else None
+
+    def order(self) -> list[str]:
+        """All the models from the best to the worst, and then those without a rank."""
+        ranks = self.ranks(self.design or next(iter(self.kinds)))
+        return list((ranks.sort_values(kind="stable") if self.design else ranks).index)
 
     @property
     def baseline(self) -> str | None:
@@ -61,6 +85,10 @@ class Ranking:
 
     def drops(self) -> pd.DataFrame:
         """Each model's loss from random to each non-random design, and its change of rank."""
+        return self._drops.copy()
+
+    @cached_property
+    def _drops(self) -> pd.DataFrame:
         columns = [
             "model",
             "design",
@@ -88,50 +116,70 @@ class Ranking:
                 )
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 
-    def findings(self) -> list[str]:
-        """The answer in plain sentences."""
-        if self.design is None:
+    def choice(self) -> list[str]:
+        """Which model to use, and which others would do as well."""
+        if (design := self.design) is None:
             return ["No model is ranked: in-sample scores say nothing of new sites."]
-        if not (winners := self.winners(self.design)):
-            reason = self.column(self.design, "note").iloc[0]
+        if not (winners := self.winners(design)):
+            reason = self.column(design, "note").iloc[0]
             return [
-                f"No model is ranked: none has a score under {self.design} ({reason}). "
+                f"No model is ranked: none has a score under {design} ({reason}). "
                 "Try fewer folds, or another design."
             ]
+        count = self.column(design).count()
+        claim = (
+            "is the only model with a score" if count == 1
+            else f"ranks first of {count:,} models" if len(winners) == 1
+            else "tie for first place"
+        )  # fmt: skip
+        first = f"Under {design}, {' and '.join(winners)} {claim}"
+        if count > 1 and len(winners) == 1 and not self._like_chance(winners[0]):
+            first += ", so it is the one to use" * (self.kinds[design] != "random")
+        return [f"{first}.", *filter(None, [self._close_call(design, winners[0])])]
+
+    def expectation(self, model: str) -> list[str]:
+        """The score to expect of a model that has one under the deciding design, and where."""
+        design = str(self.design)
+        score, low, high, basis, folds = (
+            self.column(design, value)[model]
+            for value in ("headline", "low", "high", "basis", "folds_total")
+        )
+        interval = f" (95% interval {format_score(low)} to {format_score(high)})"
+        taken = "pooled over" if basis == "pooled" else "the mean of"
+        source = f"from {design}" if folds == 1 else f"{taken} the folds of {design}"
         sentences = [
-            self._winner(self.design, winners),
-            self._close_call(self.design, winners[0]),
-            self._flattery(self.design, winners[0]),
+            f"Expect {self.metric.title} {format_score(score)}{interval * bool(np.isfinite(low))}. "
+            f"That is {source}, which imitates {imitated_by(design, self.kinds[design])}."
+        ]
+        if self._like_chance(model):
+            sentences.append(
+                f"Chance scores {_CHANCE[self.metric.name]:g}, so it has not shown any skill there."
+            )
+        if self.kinds[design] == "random":
+            sentences.append("Random folds do not show how a model does in another place or time.")
+        return sentences
+
+    def _like_chance(self, model: str) -> bool:
+        least = np.fmin(*(self.column(str(self.design), v)[model] for v in ("headline", "low")))
+        return bool(least <= _CHANCE.get(self.metric.name, -np.inf))
+
+    def flattery(self, model: str) -> list[str]:
+        """How much better random validation makes a model look, where that was measured."""
+        return [*filter(None, [self._flattery(str(self.design), model)])]
+
+    def cautions(self) -> list[str]:
+        """Models without a score, and other ways of ranking that name another winner."""
+        if self.design is None or not (winners := self.winners(self.design)):
+            return []
+        found = (
             self._unscored(self.design),
             self._disagreement(self.design, winners),
             self._pooling(),
-        ]
-        return [sentence for sentence in sentences if sentence]
-
-    def _winner(self, design: str, winners: list[str]) -> str:
-        scores = self.column(design)
-        pooled = self.column(design, "basis")[winners[0]] == "pooled"
-        single = self.column(design, "folds_total")[winners[0]] == 1
-        basis = " (pooled)" if pooled else "" if single else " (mean of folds)"
-        claim = (
-            "is the only model with a score" if scores.count() == 1
-            else "ranks first" if len(winners) == 1
-            else "tie for first place"
-        )  # fmt: skip
-        sentence = (
-            f"Under {design}, {' and '.join(winners)} {claim}: "
-            f"{self.metric.title} {format_score(scores[winners[0]])}{basis}."
         )
-        low, high = (self.column(design, end)[winners[0]] for end in ("low", "high"))
-        if np.isfinite(low):
-            sentence += f" The 95% interval is {format_score(low)} to {format_score(high)}."
-        if self.kinds[design] == "random":
-            sentence += " Random folds do not show how a model does in another place or time."
-        return sentence
+        return [*filter(None, found)]
 
     def _flattery(self, design: str, winner: str) -> str:
-        drops = self.drops()
-        drops = drops[drops["design"] == design].set_index("model").dropna()
+        drops = self._drops[self._drops["design"] == design].set_index("model").dropna()
         if winner not in drops.index:
             return ""
         random, drop = drops.loc[winner, ["random", "drop"]]

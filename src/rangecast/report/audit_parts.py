@@ -1,24 +1,28 @@
 """The tables and figures of an audit of folds, for any page that has folds."""
 
+from collections.abc import Mapping
+from functools import partial
+
 import pandas as pd
 
+from rangecast.data.sites import Sites
 from rangecast.folds.audit import Audit
 from rangecast.folds.audit_steps import ENVIRONMENT, GEOGRAPHY, SHIFT
 from rangecast.folds.audit_tables import TARGET, zeros_name
 from rangecast.folds.audit_words import step_text
-from rangecast.report.page import Picture, Sheet
+from rangecast.report.page import Part, Picture, Sheet
 
 _MOST_FOLDS_LISTED = 20
 _HEADINGS = {GEOGRAPHY: "ground", ENVIRONMENT: "conditions", SHIFT: "shift"}
 
 
-def audit_parts(audit: Audit) -> list[str | Sheet | Picture | None]:
-    """The whole audit as a section of another page."""
-    pictures = audit_pictures(audit)
+def audit_parts(audit: Audit, pictures: Mapping[str, Picture]) -> list[Part]:
+    """The whole audit as part of another page, which holds its `pictures`."""
     return [
-        *audit.findings(),
+        " ".join(audit.on_target()),
         designs_sheet(audit),
         pictures.get("distances"),
+        " ".join(audit.on_folds()),
         pictures.get("coverage"),
     ]
 
@@ -82,6 +86,20 @@ def counts_sheet(audit: Audit) -> Sheet | None:
     return Sheet("Sites in each fold", cells.reset_index(drop=True), more, text_columns=2)
 
 
+def fold_picture(sites: Sites, folds: pd.DataFrame, designs: list[str]) -> dict[str, Picture]:
+    """The folds of some designs on a map, if the sites have coordinates."""
+    from rangecast.report.place_figures import fold_map
+
+    if sites.coordinates is None or not designs:
+        return {}
+    return {
+        "folds": Picture(
+            partial(fold_map, folds, designs, sites.crs),
+            "The sites, coloured by the fold in which they are held out.",
+        )
+    }
+
+
 def audit_pictures(audit: Audit) -> dict[str, Picture]:
     """A figure for each of the two principles, where there is something to draw."""
     from rangecast.report.audit_figures import coverage_figure, steps_figure
@@ -90,11 +108,11 @@ def audit_pictures(audit: Audit) -> dict[str, Picture]:
     if spaces := [steps for steps in audit.steps if steps.designs and steps.space != SHIFT]:
         aimed = any(steps.target is not None for steps in spaces)
         pictures["distances"] = Picture(
-            steps_figure(spaces, list(audit.kinds)),
+            partial(steps_figure, spaces, list(audit.kinds)),
             "How far test sites are from the nearest training site. "
             + (
-                "The dashed line is the target's distance from the sites: a design to its left is "
-                "easier than the target, and one to its right is harder."
+                "The thick black line is the target's distance from the sites: a design to its "
+                "left is easier than the target, and one to its right is harder."
                 if aimed
                 else "The further right a design lies, the harder its test."
             ),
@@ -102,7 +120,7 @@ def audit_pictures(audit: Audit) -> dict[str, Picture]:
     if audit.kinds and len(folds := audit.coverage[audit.coverage["design"] != TARGET]):
         least = folds.pivot_table("covered", "predictor", "design", aggfunc="min", sort=False)
         pictures["coverage"] = Picture(
-            coverage_figure(least),
+            partial(coverage_figure, least),
             "The share of each predictor's range, or of its categories, in the training set that "
             "covers least of it. Beyond that, a model must extrapolate.",
         )

@@ -14,7 +14,8 @@ from matplotlib.ticker import MaxNLocator
 from rangecast.arrays import Floats
 from rangecast.data.grid import Grid
 from rangecast.mapping.geotiff import read_map
-from rangecast.report.style import COLOURS, map_axes, styled
+from rangecast.report.place_figures import map_axes
+from rangecast.report.style import COLOURS, styled
 
 _CELLS_ACROSS = 700
 _TITLES = {
@@ -69,7 +70,7 @@ def map_figure(
             bar.set_ticks(MaxNLocator(6, integer=True))
         title = quantity if name == "prediction" else name.replace("_", " ")
         axes.set_title(_TITLES.get(name, title.capitalize()))
-        map_axes(axes, grid.geographic, (top + bottom) / 2)
+        map_axes(axes, grid.crs, (top + bottom) / 2)
     return figure
 
 

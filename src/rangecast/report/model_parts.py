@@ -1,14 +1,17 @@
 """Parts of a report that describe fitted models, whichever procedure fitted them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from rangecast.data.sites import Sites
-from rangecast.evaluation.comparison import Comparison
+from rangecast.models.linear import GLMM, GLMMRegressor
+from rangecast.report.map_parts import quantity
 from rangecast.report.page import Picture, Sheet
 
+RESPONSE_SHAPES = "Response curves and partial dependence of each predictor"
 _MOST_TERMS = 40
 
 
@@ -23,59 +26,33 @@ def background_sentence(sites: Sites) -> list[str]:
     ]
 
 
-def curve_pictures(curves: pd.DataFrame, models: Sequence[str], sites: Sites) -> dict[str, Picture]:
-    """Response curves and partial dependence."""
+def nesting(sites: Sites, models: Iterable[Any]) -> str:
+    """How the models allow for groups, if any does."""
+    mixed = any(isinstance(model, GLMM | GLMMRegressor) for model in models)
+    return f"Random intercepts in the mixed model for {sites.understood.get('Groups')}" * mixed
+
+
+def curve_pictures(
+    curves: pd.DataFrame, models: Sequence[str], remark: str, sites: Sites
+) -> dict[str, Picture]:
+    """Response curves and partial dependence, with a `remark` for their captions."""
     from rangecast.report.transfer_figures import curve_figure
 
-    if curves.empty:
+    if curves.empty or not curves["model"].isin(models).any():
         return {}
-    quantity = "Predicted response"
-    if sites.family == "binomial":
-        quantity = "Suitability" if sites.background else "Probability of presence"
+    draw = partial(curve_figure, curves, models, quantity=quantity(sites))
     return {
         "response_curves": Picture(
-            curve_figure(curves, models, "at_means", quantity),
+            partial(draw, "at_means"),
             "Response curves from the fit to all sites, with the other predictors at their means, "
-            "over the middle 99% of each predictor.",
+            f"over the middle 99% of each predictor in the units of the input.{remark}",
         ),
         "partial_dependence": Picture(
-            curve_figure(curves, models, "partial_dependence", quantity),
+            partial(draw, "partial_dependence"),
             "Partial dependence: the mean prediction over a sample of real sites as one predictor "
-            "is varied. A jagged curve seldom has a basis in biology.",
+            f"is varied. A jagged curve seldom has a basis in biology.{remark}",
         ),
     }
-
-
-def diagnostic_pictures(comparison: Comparison) -> dict[str, Picture]:
-    """Importance, calibration, and the score against distance and against complexity."""
-    from rangecast.report import diagnostic_figures as draw
-
-    protocol, models, pictures = comparison.protocol, list(comparison.models), {}
-    title = protocol.metrics[0].title
-    if comparison.importance["loss"].notna().any():
-        pictures["importance"] = Picture(
-            draw.importance_figure(comparison.importance, models, title),
-            f"Permutation importance in the held-out folds of {protocol.design}, with its standard "
-            "error over folds. Correlated predictors stand in for one another, and so look weaker.",
-        )
-    if len(comparison.calibration):
-        pictures["calibration"] = Picture(
-            draw.calibration_figure(comparison.calibration, models),
-            f"Calibration under {protocol.design}, in ten equal classes of held-out predictions.",
-        )
-    if len(comparison.by_distance):
-        unit = "km" if protocol.sites.crs else "map units"
-        pictures["by_distance"] = Picture(
-            draw.distance_figure(comparison.by_distance, models, title, unit),
-            "Skill against distance from the training data, over all designs.",
-        )
-    if comparison.complexity["score"].notna().any():
-        pictures["complexity"] = Picture(
-            draw.complexity_figure(comparison.complexity, title),
-            "The score against a setting that governs complexity. Where random folds keep gaining "
-            "and the others do not, the added detail is local.",
-        )
-    return pictures
 
 
 def terms_sheet(model: str, terms: pd.DataFrame, statistics: Mapping[str, Any]) -> Sheet:

@@ -1,66 +1,77 @@
-"""The look that all figures share."""
+"""The look that all figures share, and their files."""
 
-from collections.abc import Iterator, Sequence
+import io
+import threading
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
-import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-# The palette of Okabe & Ito, which colour-blind readers can tell apart, and two more.
+# The palette of Okabe & Ito, which colour-blind readers can tell apart, and two more for folds.
 COLOURS = (
     *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000", "#999999"),
     *("#882255", "#C9BD1F"),
 )
-_MARKERS = "os^DvPX"
+MARKERS = "os^DvPX"
+_DASHES = ("-", (0, (5, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.5, 1.2, 1.5)))
+_MOST_VECTOR_POINTS = 1500
 _STYLE: Any = {
-    "font.size": 9,
+    "font.size": 8.5,
+    "font.sans-serif": ["DejaVu Sans", "Arial"],
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.titlesize": 10,
+    "axes.titlesize": 9,
+    "axes.titley": 1.0,  # Or each title is placed by measuring all that its panel holds.
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-4, 6),
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
     "svg.hashsalt": "rangecast",
     "svg.fonttype": "none",  # The browser has glyphs for any script, and text can be searched.
     "text.parse_math": False,  # A dollar sign in a user's name is not mathematics.
+    "text.usetex": False,
 }
+_SAVING: dict[str, dict[str, Any]] = {
+    "svg": {"dpi": 200, "metadata": {"Date": None}},
+    "pdf": {"dpi": 600, "metadata": {"CreationDate": None}},
+    "png": {"dpi": 300},
+    "tiff": {"dpi": 600, "pil_kwargs": {"compression": "tiff_lzw"}},
+}
+# Matplotlib's settings are global, and a worker of a cluster writes reports on several threads.
+_drawing = threading.RLock()
 
 
 @contextmanager
 def styled() -> Iterator[None]:
     """Apply the shared style, and leave the user's own Matplotlib settings as they were."""
-    with matplotlib.rc_context(_STYLE):
+    with _drawing, matplotlib.rc_context(_STYLE):
         yield
 
 
+@styled()
+def rendered(figure: Figure, form: str) -> bytes:
+    """The content of a figure's file."""
+    image = io.BytesIO()
+    figure.savefig(image, format=form, **_SAVING[form])
+    return image.getvalue()
+
+
 def look(position: int) -> dict[str, Any]:
-    """The colour and marker of the model at this position, the same in every figure."""
-    return {"color": COLOURS[position % len(COLOURS)], "marker": _MARKERS[position % len(_MARKERS)]}
+    """The colour, marker and dash of the model at this position, the same in every figure."""
+    return {
+        "color": COLOURS[position % len(COLOURS)],
+        "marker": MARKERS[position % len(MARKERS)],
+        "ls": _DASHES[position % len(_DASHES)],
+        "ms": 4,
+        "mew": 0,
+        "lw": 1.3,
+    }
 
 
-def panels(count: int, height: float = 2.5, **sharing: Any) -> tuple[Figure, list[Axes]]:
-    """A page-wide figure of `count` panels, up to three or four in a row."""
-    across = min(count, 4 if count in (4, 7, 8) or count > 9 else 3)
-    down = -(-count // across)
-    figure = Figure((min(9.0, 1 + 4.0 * across), height * down + 0.5), layout="constrained")
-    axes = list(np.ravel(figure.subplots(down, across, **sharing)))
-    for spare in axes[count:]:
-        spare.remove()
-    return figure, axes[:count]
-
-
-def model_legend(figure: Figure, models: Sequence[str], markers: bool = True) -> None:
-    """Name the models below the figure."""
-    handles = [Line2D([], [], ms=6 * markers, **look(position)) for position in range(len(models))]
-    across = max(1, min(len(models), 80 // (max(map(len, models)) + 6)))
-    figure.legend(handles, models, loc="outside lower center", ncols=across)
-
-
-def map_axes(axes: Axes, geographic: bool, latitude: float) -> None:
-    """Give a map true proportions at its middle, and name its axes."""
-    axes.set_aspect(1 / max(np.cos(np.radians(latitude)), 0.2) if geographic else 1)
-    axes.set_xlabel("Longitude (°)" if geographic else "Easting")
-    axes.set_ylabel("Latitude (°)" if geographic else "Northing")
-    axes.locator_params(nbins=4)
+def dots(count: int) -> dict[str, Any]:
+    """The look of a cloud of points. Very many become an image, to keep the file small."""
+    return {"ls": "", "marker": "o", "mew": 0, "rasterized": count > _MOST_VECTOR_POINTS}

@@ -1,84 +1,63 @@
 """The figures of the best-subsets procedure."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-import matplotlib
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from rangecast.arrays import Floats
-from rangecast.data.grid import Grid
-from rangecast.report.style import COLOURS, map_axes, panels, styled
+from rangecast.report.layout import panels
+from rangecast.report.style import COLOURS, dots, styled
 
 MEASURES = {
-    "omission": "Intrinsic omission",
-    "test_omission": "Extrinsic omission",
-    "commission": "Commission index",
-    "area": "Share of the area",
+    "omission": "Intrinsic omission (share)",
+    "test_omission": "Extrinsic omission (share)",
+    "commission": "Commission index (share)",
+    "area": "Predicted area (share)",
     "correct_rate": "Correct classification rate",
     "chi_square": "Chi-square of test records",
 }
-_MOST_POINTS = 5000
+_LIMIT: dict[str, Any] = {"color": "0.3", "lw": 0.8, "ls": "--"}
+_REGION: dict[str, Any] = {"color": COLOURS[1], "alpha": 0.3}
 
 
 @styled()
 def region_figure(runs: pd.DataFrame, limited: str, limit: float, band: Sequence[float]) -> Figure:
     """The `limited` omission against commission, with the optimal region and the chosen runs."""
-    figure = Figure((7, 4.2), layout="constrained")
-    axes = figure.subplots()
-    if np.isfinite(band).all():
-        region = Rectangle(
-            (band[0], 0), band[1] - band[0], limit, color=COLOURS[1], alpha=0.3, lw=0
-        )
-        axes.add_patch(region).set_label("Optimal region")
-    axes.axhline(limit, color="0.3", lw=0.8, ls="--", label=f"Limit on omission ({limit:.1%})")
-    for chosen, colour, name in ((False, "0.6", "Other runs"), (True, COLOURS[0], "Selected runs")):
-        some = runs[runs["selected"] == chosen]
-        axes.plot(
-            some["commission"], some[limited], "o", ms=3, mew=0, alpha=0.8, color=colour,
-            label=f"{name} ({len(some):,})", rasterized=True,
-        )  # fmt: skip
-    axes.set(xlabel=MEASURES["commission"], ylabel=MEASURES[limited])
-    figure.legend(loc="outside lower center", ncols=4)
+    legend = {**_looks(runs), f"Limit on omission ({limit:.1%})": _LIMIT}
+    if found := np.isfinite(band).all():
+        legend["Optimal region"] = _REGION | {"lw": 7, "solid_capstyle": "butt"}
+    figure, (axes,) = panels(1, 3.1, legend=legend)
+    if found:
+        axes.add_patch(Rectangle((band[0], 0), band[1] - band[0], limit, lw=0, **_REGION))
+    axes.axhline(limit, **_LIMIT)
+    _plot_runs(axes, runs, "commission", limited)
     return figure
 
 
 @styled()
 def measures_figure(runs: pd.DataFrame, correlations: Mapping[tuple[str, str], float]) -> Figure:
     """Each intrinsic measure against its extrinsic counterpart, a point for each run."""
-    figure, axes = panels(len(correlations), height=2.7)
-    for panel, ((intrinsic, extrinsic), r) in zip(axes, correlations.items(), strict=True):
-        for chosen, colour in ((False, "0.6"), (True, COLOURS[0])):
-            some = runs[runs["selected"] == chosen]
-            panel.plot(
-                some[intrinsic], some[extrinsic], "o", ms=2.5, mew=0, color=colour, rasterized=True
-            )
-        title = f"r = {r:.2f}" if np.isfinite(r) else "no variation"
-        panel.set(xlabel=MEASURES[intrinsic], ylabel=MEASURES[extrinsic], title=title)
-        panel.locator_params(nbins=5)
+    width = min(7, 2 + 2.5 * len(correlations))
+    figure, axes = panels(len(correlations), 1.9, width=width, titled=True, legend=_looks(runs))
+    for panel, (pair, r) in zip(axes, correlations.items(), strict=True):
+        _plot_runs(panel, runs, *pair)
+        panel.set_title(f"r = {r:.2f}" if np.isfinite(r) else "no variation")
     return figure
 
 
-@styled()
-def vote_maps(shares: Mapping[str, Floats], grid: Grid, records: Floats) -> Figure:
-    """Maps of the share of runs that predict presence, side by side, with the records."""
-    left, right, bottom, top = grid.extent
-    shape = abs((top - bottom) / (right - left))
-    figure, axes = panels(len(shares), height=min(6.0, 3.8 * shape + 0.7), sharex=True, sharey=True)
-    colours = matplotlib.colormaps["YlGnBu"].with_extremes(under="0.88")
-    shown = records[:: -(-len(records) // _MOST_POINTS)]
-    for panel, (title, share) in zip(axes, shares.items(), strict=True):
-        image = panel.imshow(
-            share, colours, extent=grid.extent, vmin=1e-6, vmax=1, interpolation="nearest"
-        )
-        panel.plot(*shown.T, "o", ms=1.8, mew=0, color=COLOURS[4], rasterized=True, label="Records")
-        panel.set(title=title, xlim=sorted((left, right)), ylim=sorted((bottom, top)))
-        map_axes(panel, grid.geographic, (top + bottom) / 2)
-        panel.label_outer()
-    axes[0].legend(loc="lower left", markerscale=2.5, handletextpad=0)
-    figure.colorbar(
-        image, ax=axes, shrink=0.6, label="Share of runs predicting presence (grey: none)"
-    )
-    return figure
+def _looks(runs: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    kept = runs["selected"].sum()
+    return {
+        f"Other runs ({len(runs) - kept:,})": dots(len(runs)) | {"color": "0.65", "ms": 2.8},
+        f"Selected runs ({kept:,})": dots(len(runs)) | {"color": COLOURS[0], "ms": 3.4},
+    }
+
+
+def _plot_runs(panel: Axes, runs: pd.DataFrame, x: str, y: str) -> None:
+    for chosen, look in zip((False, True), _looks(runs).values(), strict=True):
+        panel.plot(*runs.loc[runs["selected"] == chosen, [x, y]].to_numpy().T, **look)
+    panel.set(xlabel=MEASURES[x], ylabel=MEASURES[y])

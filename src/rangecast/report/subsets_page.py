@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,14 @@ import pandas as pd
 
 from rangecast.data.sites import Sites
 from rangecast.mapping.geotiff import read_map
-from rangecast.report.page import Picture, Sections, Sheet, facts_sheet, render_page
+from rangecast.report.answer import MODEL, SCORE
+from rangecast.report.map_parts import NOVELTY, TRUST, Reach, presences
+from rangecast.report.methods import Study
+from rangecast.report.page import Answer, Page, Picture, Sections, Sheet
 from rangecast.selection.best_subsets import BestSubsets
 from rangecast.selection.optimal_region import REASONS, Choice
 
-_CELLS_ACROSS = 900
+_CELLS_ACROSS = 600
 _PAIRS = (("omission", "test_omission"), ("commission", "area"), ("correct_rate", "chi_square"))
 _SHOWN = ("omission", "commission", "area", "undecided", "kappa", "test_omission")
 _COMMISSION = (
@@ -29,17 +33,13 @@ _ABSENCES = (
     "(suitable places where the species was missed, or which it has not reached), and it depends "
     "on where the surveys were made."
 )
-_METHOD = (
-    "Runs were selected by the best-subsets procedure of Anderson, Lew & Peterson (2003, "
-    "Ecological Modelling 162: 211-232): first by omission, then by nearness to the central "
-    "commission of those that passed. Cells that a run leaves undecided count as absent. Shares of "
-    "the area weigh each cell by its true size."
-)
 
 
 @dataclass(frozen=True)
-class SubsetsPage:
+class SubsetsPage(Page):
     """The parts of a best-subsets run. `maps` are GeoTIFF files by name."""
+
+    title = "Best subsets"
 
     sites: Sites
     runs: pd.DataFrame
@@ -50,30 +50,48 @@ class SubsetsPage:
     shortfall: str
     maps: Mapping[str, Path]
 
-    def findings(self) -> list[str]:
-        """The answer in plain sentences."""
+    def answer(self) -> Answer:
         selected = self.runs[self.runs["selected"]]
         if selected.empty:
-            return [self.shortfall, "With no run selected there is no vote map."]
-        kind = "extrinsic" if self.procedure.extrinsic else "intrinsic"
-        records = "its training records"
-        if self.procedure.resampled:
-            kind, records = kind.replace("intrinsic", "held-out"), "the records that it did not see"
-        sentences = [
+            return {MODEL: [self.shortfall, "With no run selected there is no vote map."]}
+        records = (
+            "the records that it did not see"
+            if self.procedure.resampled
+            else "its training records"
+        )
+        chosen = [
             f"{len(selected):,} of {len(self.runs):,} {self.model} runs were selected: "
             f"{self.choice.passed.sum():,} passed with at most {self.choice.omission_limit:.1%} "
-            f"{kind} omission, and their {self.procedure.centre} commission is "
+            f"{self._omission} omission, and their {self.procedure.centre} commission is "
             f"{self.choice.centre:.3f}.",
             self.shortfall,
+        ]
+        typical = (
             f"A selected run predicts presence in {selected['area'].mean():.1%} of the study "
             f"area on average, and omits {selected['omission'].mean():.1%} of {records}. Over "
             f"all runs the figures are {self.runs['area'].mean():.1%} and "
-            f"{self.runs['omission'].mean():.1%}.",
-        ]
-        sentences += self._test_findings(selected)
-        if failed := int((self.runs["note"] != "").sum()):
-            sentences.append(f"{failed:,} runs failed; the column 'note' of runs.csv says why.")
-        return [sentence for sentence in sentences if sentence]
+            f"{self.runs['omission'].mean():.1%}."
+        )
+        return {
+            MODEL: [*filter(None, chosen)],
+            SCORE: [typical, *self._test_findings(selected)],
+            TRUST: self._reach.sentences(),
+        }
+
+    def cautions(self) -> list[str]:
+        failed = int((self.runs["note"] != "").sum())
+        return [f"{failed:,} runs failed; the column 'note' of runs.csv says why."] * bool(failed)
+
+    @property
+    def _omission(self) -> str:
+        """The kind of omission that was limited."""
+        if self.procedure.extrinsic:
+            return "extrinsic"
+        return "held-out" if self.procedure.resampled else "intrinsic"
+
+    @cached_property
+    def _reach(self) -> Reach:
+        return Reach(self.sites, self.model, list(self.sites.predictors))
 
     def _test_findings(self, selected: pd.DataFrame) -> list[str]:
         """What the held-out records say, and how far that can be trusted."""
@@ -102,7 +120,6 @@ class SubsetsPage:
         return sentences
 
     def sheets(self) -> list[Sheet]:
-        """The tables for the terminal."""
         groups = self.runs.groupby("reason")
         shown = [name for name in _SHOWN if self.runs[name].notna().any()]
         steps = groups[shown].mean().map(_share_text)
@@ -114,9 +131,9 @@ class SubsetsPage:
             sheets.append(Sheet(title, self.composites.map(_share_text).reset_index()))
         return sheets
 
-    def pictures(self) -> dict[str, Picture]:
-        """The figures that this run has the data for."""
+    def plan_pictures(self) -> dict[str, Picture]:
         from rangecast.report import subsets_figures as draw
+        from rangecast.report.place_figures import vote_maps
 
         runs = self.runs[self.runs["note"] == ""]
         if runs.empty:
@@ -125,7 +142,13 @@ class SubsetsPage:
         band = self.procedure.band or (kept.min(), kept.max())
         pictures = {
             "region": Picture(
-                draw.region_figure(runs, self.procedure.limited, self.choice.omission_limit, band),
+                partial(
+                    draw.region_figure,
+                    runs,
+                    self.procedure.limited,
+                    self.choice.omission_limit,
+                    band,
+                ),
                 "A point for each run. Runs above the line omit too many records. Below it, those "
                 "to the left fit the records tightly, and those to the right predict too much.",
             )
@@ -138,8 +161,8 @@ class SubsetsPage:
             }
         if correlations:
             pictures["measures"] = Picture(
-                draw.measures_figure(runs, correlations),
-                "Intrinsic against extrinsic measures, with Pearson's r; selected runs are blue. "
+                partial(draw.measures_figure, runs, correlations),
+                "Intrinsic against extrinsic measures, with Pearson's r. "
                 "Where they agree, runs can be chosen without holding any records out."
                 + (" Omission can be compared only with test records." * (len(correlations) == 1)),
             )
@@ -150,28 +173,73 @@ class SubsetsPage:
             if name in self.maps
         }
         if shares and self.sites.layers and self.sites.coordinates is not None:
-            records = self.sites.coordinates[
-                (self.sites.sources == "records") & (self.sites.response > 0)
-            ]
-            pictures["maps"] = Picture(
-                draw.vote_maps(shares, self.sites.layers.grid, records),
+            pictures["votes"] = Picture(
+                partial(vote_maps, shares, self.sites.layers.grid, presences(self.sites)),
                 "The votes of the selected runs, beside those of all runs with equal weight."
                 if len(kept)
                 else "The votes of all runs with equal weight. None of these runs passed.",
             )
-        return pictures
+        return pictures | self._reach.pictures()
 
-    def html(self) -> str:
-        """The whole page."""
-        pictures, (steps, *composites) = self.pictures(), self.sheets()
+    def sections(self) -> Sections:
+        pictures, (steps, *composites) = self.pictures, self.sheets()
         meaning = _COMMISSION if self.sites.background else _ABSENCES
-        sections: Sections = {
-            "Maps": [pictures.get("maps"), *composites],
-            "Selection": [pictures.get("region"), steps, meaning],
+        return {
+            "Selection": [steps, *self.cautions(), pictures.get("region"), meaning],
             "Intrinsic and extrinsic measures": [pictures.get("measures")],
-            "Data and method": [facts_sheet("What was read", self.sites.summary()), _METHOD],
+            "The votes": [pictures.get("votes"), *composites, pictures.get("outside")],
         }
-        return render_page("Best subsets", self.findings(), sections)
+
+    def study(self) -> Study:
+        procedure, selected = self.procedure, self.runs[self.runs["selected"]]
+        band = " and a commission of {:g} to {:g}".format(*procedure.band) if procedure.band else ""
+        selection = (
+            f"Of {len(self.runs):,} runs, {self.choice.passed.sum():,} had at most "
+            f"{self.choice.omission_limit:.1%} {self._omission} omission{band}, and the "
+            f"{len(selected):,} nearest to their {procedure.centre} commission were kept "
+            "(Anderson et al. 2003)."
+        )
+        voting = (
+            "The prediction is the share of the kept runs that predict presence, with cells that a "
+            "run leaves undecided counted as absent."
+        )
+        fields = {
+            "Model selection": selection,
+            "Novel environments": NOVELTY * ("outside" in self.pictures),
+        }
+        steps = []
+        if procedure.resampled:
+            fields["Training data"] = fields["Threshold selection"] = resampling = (
+                "Each run was fitted to a random part of the rows, cut at the threshold that omits "
+                f"{procedure.omission:.1%} of its training presences, and measured on the rest."
+            )
+            steps.append(resampling)
+        if procedure.test_share:
+            fields["Validation data"] = holding = (
+                f"Each run held out a random {procedure.test_share:.0%} of the records."
+            )
+            steps.append(holding)
+        steps.append(selection)
+        if len(selected):
+            means = selected[["omission", "commission", "test_omission"]].mean()
+            measured = "validation" if procedure.resampled else "training"
+            tested = "test" if (self.sites.sources == "test").any() else "validation"
+            fields |= {
+                "Model ensembles": voting,
+                "Prediction unit": "The number of kept runs that predict presence, in votes.tif"
+                * ("votes" in self.maps),
+                f"Performance on {measured} data": f"Mean omission {means['omission']:.3f} and "
+                f"commission {means['commission']:.3f} of the kept runs",
+            }
+            if np.isfinite(means["test_omission"]):
+                fields[f"Performance on {tested} data"] = (
+                    f"Mean omission of held-out records {means['test_omission']:.3f}"
+                )
+            steps += [
+                voting,
+                "Shares of the area weigh each cell by its true size." * bool(self.maps),
+            ]
+        return Study({self.model: procedure.estimator}, [*filter(None, steps)], fields)
 
 
 def _share_text(value: float) -> str:

@@ -5,93 +5,86 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from rangecast.data.coordinates import unwrapped
-from rangecast.report.style import COLOURS, look, map_axes, model_legend, panels, styled
+from rangecast.report.layout import BELOW, crowded, fitted, name_ticks, panels, room
+from rangecast.report.style import dots, look, styled
 
-_MOST_POINTS = 20_000
-_MOST_FOLDS_NAMED = 12
+_OTHERS = {"color": "0.78", "marker": ".", "ms": 4, "lw": 0.8, "zorder": 1}
 
 
 @styled()
-def score_figure(table: pd.DataFrame, metric: str) -> Figure:
-    """Each model's score (a row of `table`) from the easiest design to the hardest (columns)."""
-    figure = Figure((7.5, 3.8), layout="constrained")
-    axes = figure.subplots()
-    for position, (_, scores) in enumerate(table.iterrows()):
-        axes.plot(range(len(scores)), scores.to_numpy(), **look(position))
-    axes.set_xticks(range(table.shape[1]), table.columns)
-    axes.set(xlabel="Validation design", ylabel=metric)
+def score_figure(
+    scores: pd.DataFrame, low: pd.DataFrame, high: pd.DataFrame, models: Sequence[str], metric: str
+) -> Figure:
+    """Each model's score (a row) under each design (a column). Other than `models` are grey."""
+    looks = {model: look(position) for position, model in enumerate(models)}
+    others = scores.drop(list(models))
+    legend = looks | ({f"{len(others):,} other models": _OTHERS} if len(others) else {})
+    designs = list(scores.columns)
+    depth = 0.9 if crowded(designs, 6) else 0
+    figure, (axes,) = panels(1, 2.7, left=0.7 + depth / 3, below=BELOW + depth, legend=legend)
+    places = np.arange(len(designs))
+    if len(others):
+        axes.plot(places, others.to_numpy().T, **_OTHERS)
+    for position, model in enumerate(models):
+        x = places + 0.045 * (position - (len(models) - 1) / 2)
+        axes.plot(x, scores.loc[model].to_numpy(), **looks[model])
+        ends = np.column_stack([low.loc[model], high.loc[model], np.full(len(x), np.nan)])
+        axes.plot(x.repeat(3), ends.ravel(), color=looks[model]["color"], lw=0.7, alpha=0.6)
+    name_ticks(axes, designs, depth=depth)
+    axes.set(xlabel="Validation design", ylabel=metric, xlim=(-0.4, len(designs) - 0.6))
     axes.grid(axis="y", color="0.92")
-    model_legend(figure, list(table.index))
-    return figure
-
-
-@styled()
-def fold_map(folds: pd.DataFrame, designs: Sequence[str], geographic: bool) -> Figure:
-    """The sites at `x` and `y`, coloured by their fold in each design: the paper's Figure 1."""
-    shown = folds.sample(min(len(folds), _MOST_POINTS), random_state=0).dropna(subset=["x", "y"])
-    x = unwrapped(shown["x"].to_numpy()) if geographic else shown["x"].to_numpy()
-    y = shown["y"].to_numpy()
-    size = float(np.clip(150 / np.sqrt(len(shown)), 1.2, 5))
-    figure, axes = panels(len(designs), height=3.4, sharex=True, sharey=True)
-    for panel, design in zip(axes, designs, strict=True):
-        codes, names = shown[design].cat.codes.to_numpy(), shown[design].cat.categories
-        shades = np.where(codes < 0, -1, codes % len(COLOURS))
-        for shade in np.unique(shades):
-            here, colour = shades == shade, "0.85" if shade < 0 else COLOURS[shade]
-            panel.plot(x[here], y[here], "o", ms=size, mew=0, color=colour, rasterized=True)
-        panel.set_title(design)
-        map_axes(panel, geographic, float(np.median(y)))
-        panel.label_outer()
-        if len(names) <= _MOST_FOLDS_NAMED:
-            colours = [COLOURS[code % len(COLOURS)] for code in range(len(names))]
-            handles = [Line2D([], [], ls="", marker="o", ms=4, color=colour) for colour in colours]
-            panel.legend(
-                handles[::-1], names[::-1], title="Fold", loc="center left", fontsize=8,
-                bbox_to_anchor=(1, 0.5), handletextpad=0, borderaxespad=0, labelspacing=0.3,
-            )  # fmt: skip
     return figure
 
 
 @styled()
 def fold_means_figure(means: pd.DataFrame, models: Sequence[str], quantity: str) -> Figure:
     """Each fold's `predicted_mean` against its `observed_mean`, in a panel for each design."""
+    means = means[means["model"].isin(models)]
     designs = means["design"].unique()
-    figure, axes = panels(len(designs), sharex=True, sharey=True)
-    low, high = np.nanquantile(means[["observed_mean", "predicted_mean"]], [0, 1])
+    looks = {model: look(position) | {"ls": ""} for position, model in enumerate(models)}
+    figure, axes = panels(
+        len(designs), 1.9, width=min(7, 2 + 2.5 * len(designs)), titled=True, shared=True,
+        legend=looks,
+    )  # fmt: skip
+    points = means[["observed_mean", "predicted_mean"]].to_numpy()
+    whose, under = means["model"].to_numpy(), means["design"].to_numpy()
+    ends = np.nanquantile(points, [0, 1])
     for panel, design in zip(axes, designs, strict=True):
-        panel.plot([low, high], [low, high], color="0.75", lw=1)
-        for position, model in enumerate(models):
-            folds = means[(means["design"] == design) & (means["model"] == model)]
-            points = folds["observed_mean"], folds["predicted_mean"]
-            many = len(folds) > 100
-            panel.plot(*points, ls="", ms=4, alpha=0.8, rasterized=many, **look(position))
-        panel.set(title=design, xlabel=f"Observed {quantity}")
-    axes[0].set_ylabel(f"Predicted {quantity}")
-    model_legend(figure, models)
+        panel.plot(ends, ends, color="0.75", lw=1)
+        for model in models:
+            own = points[(under == design) & (whose == model)]
+            panel.plot(*own.T, alpha=0.85, **dots(len(points)) | looks[model])
+        panel.set_title(fitted(design, room(panel)))
+        panel.set(xlabel=f"Observed {quantity}", ylabel=f"Predicted {quantity}")
     return figure
 
 
 @styled()
 def curve_figure(curves: pd.DataFrame, models: Sequence[str], column: str, quantity: str) -> Figure:
     """One `column` of the curves against each predictor: the paper's Figures 2 and 3."""
-    predictors = curves["predictor"].unique()
-    figure, axes = panels(len(predictors), height=2.2, sharey=True)
+    whose, of, values, categories, heights = (
+        curves[name].to_numpy() for name in ("model", "predictor", "value", "category", column)
+    )
+    predictors = pd.unique(of)
+    named = {name: list(pd.unique(categories[of == name])) for name in predictors}
+    depth = 0.35 if any(crowded(names, 1.3) for names in named.values()) else 0
+    looks = {model: look(position) for position, model in enumerate(models)}
+    figure, axes = panels(
+        len(predictors), 1.35 if len(predictors) > 3 else 1.7, below=BELOW + depth, shared=True,
+        width=min(7, 2 + 2.5 * len(predictors)), legend=looks,
+    )  # fmt: skip
     for panel, predictor in zip(axes, predictors, strict=True):
-        of_predictor = curves[curves["predictor"] == predictor]
-        for position, model in enumerate(models):
-            curve = of_predictor[of_predictor["model"] == model]
-            if curve["value"].notna().sum() > 1:
-                panel.plot(curve["value"], curve[column], color=look(position)["color"], lw=1.4)
-                panel.locator_params(nbins=5)
-            elif len(curve):
-                names = curve["category"].where(curve["value"].isna(), curve["value"].astype(str))
-                panel.plot(range(len(curve)), curve[column], ls="", ms=4, **look(position))
-                slant = 45 if names.str.len().sum() > 24 else 0
-                panel.set_xticks(range(len(curve)), names.str[:16], rotation=slant)
-        panel.set_xlabel(predictor)
-    figure.supylabel(quantity, fontsize=9)
-    model_legend(figure, models, markers=False)
+        for model in models:
+            rows = (of == predictor) & (whose == model)
+            if any(named[predictor]):
+                panel.plot(range(rows.sum()), heights[rows], **looks[model] | {"ls": ""})
+            else:
+                marker = {"marker": ""} if rows.sum() > 1 else {}
+                panel.plot(values[rows], heights[rows], **looks[model] | marker)
+        if any(named[predictor]):
+            name_ticks(panel, named[predictor], depth=depth + 0.1)
+        elif np.abs(values[of == predictor]).max() >= 1000 or np.ptp(values[of == predictor]) < 0.1:
+            panel.locator_params("x", nbins=3)
+        panel.set(xlabel=fitted(predictor, room(panel) + 0.15), ylabel=quantity)
     return figure

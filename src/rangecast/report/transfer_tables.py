@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from rangecast.data.sites import Sites
 from rangecast.evaluation.plan import OUT_OF_BAG
 from rangecast.evaluation.ranking import Ranking, format_score
 from rangecast.report.page import Sheet
@@ -11,14 +12,13 @@ _MOST_FOLDS_LISTED = 20
 
 def wide_scores(ranking: Ranking, value: str) -> pd.DataFrame:
     """A row a model and a column a design. Out-of-bag scores stand in for in-sample ones."""
-    columns = {design: ranking.column(design, value) for design in ranking.kinds}
+    columns = {design: ranking.column(design, value).to_dict() for design in ranking.kinds}
     for design, kind in ranking.kinds.items():
         if kind == "in-sample":
-            out_of_bag = ranking.column(OUT_OF_BAG, value)
-            columns[design] = columns[design].mask(
-                columns[design].index.isin(out_of_bag.index), out_of_bag
-            )
-    return pd.DataFrame(columns).rename_axis(index="model", columns="design")
+            columns[design] |= ranking.column(OUT_OF_BAG, value).to_dict()
+    models = pd.Index(list(next(iter(columns.values()))), name="model")
+    rows = [[own.get(model) for own in columns.values()] for model in models]
+    return pd.DataFrame(rows, models, pd.Index(list(columns), name="design"))
 
 
 def headline_sheet(ranking: Ranking) -> Sheet:
@@ -70,12 +70,12 @@ def drop_sheet(ranking: Ranking) -> Sheet | None:
     if drops.empty:
         return None
     texts = [
-        "–" if pd.isna(drop) else f"{format_score(drop)} ({before:.0f} > {after:.0f})"
+        "–" if pd.isna(drop) else f"{format_score(drop)} ({before:.0f} to {after:.0f})"
         for drop, before, after in drops[["drop", "random_rank", "rank"]].to_numpy()
     ]
     cells = drops.assign(text=texts).pivot(index="model", columns="design", values="text")
     cells = cells.loc[drops["model"].unique(), drops["design"].unique()].reset_index()
-    title = f"Drop from {ranking.baseline} (rank before > after)"
+    title = f"Drop from {ranking.baseline} (and change of rank)"
     return Sheet(title, cells)
 
 
@@ -125,6 +125,11 @@ def null_sheet(nulls: pd.DataFrame) -> Sheet | None:
     )
 
 
+def mean_name(sites: Sites) -> str:
+    """What the mean of the response is called."""
+    return {"binomial": "prevalence", "poisson": "mean count"}.get(sites.family, "mean")
+
+
 def fold_means(fold_scores: pd.DataFrame) -> pd.DataFrame:
     """Each fold's size and its observed and predicted mean, averaged over repeats."""
     folds = fold_scores.groupby(["design", "model", "fold"], sort=False)
@@ -134,12 +139,16 @@ def fold_means(fold_scores: pd.DataFrame) -> pd.DataFrame:
 def fold_means_sheet(means: pd.DataFrame, design: str, quantity: str) -> Sheet:
     """Observed against predicted prevalence, or mean, in each fold of a design."""
     means = means[means["design"] == design]
-    folds = means.drop_duplicates("fold").set_index("fold")
-    columns = {"sites": folds["sites"].map("{:,.0f}".format)}
-    columns["observed"] = folds["observed_mean"].map(format_score)
-    for model, own in means.groupby("model", sort=False):
-        columns[model] = own.set_index("fold")["predicted_mean"].map(format_score)
-    cells = pd.DataFrame(columns).reset_index()
+    folds = means.drop_duplicates("fold")
+    keys = zip(means["model"], means["fold"], strict=True)
+    predicted = dict(zip(keys, means["predicted_mean"], strict=True))
+    models = list(means["model"].unique())
+    rows = [
+        [fold, f"{sites:,.0f}", format_score(observed)]
+        + [format_score(predicted.get((model, fold), float("nan"))) for model in models]
+        for fold, sites, observed in folds[["fold", "sites", "observed_mean"]].to_numpy()
+    ]
+    cells = pd.DataFrame(rows, columns=["fold", "sites", "observed", *models])
     rest = len(cells) - _MOST_FOLDS_LISTED
     footnotes = [f"{rest:,} more folds are in fold_scores.csv."] if rest > 0 else []
     title = f"Observed and predicted {quantity} in each fold of {design}"

@@ -7,9 +7,10 @@ import json
 import os
 import platform
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from rangecast.data.request import Request
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError, listed
 from rangecast.folds.base import Design
+from rangecast.settings import check_choice
 from rangecast.storage.files import clear_scratch, file_checksum, scratch_prefix
 from rangecast.version import __version__
 
@@ -36,19 +38,30 @@ RESERVED_NAMES = (
     *("nulls.csv", "selection.csv"),
     *("runs.csv", "rules.csv", "votes.tif", "all_runs.tif", "consensus.tif", "model.rangecast"),
 )
+FIGURES, FIGURE_FORMATS = "figures", ("svg", "pdf", "png", "tiff")
+_FIGURE_NAMES = (
+    *("scores", "complexity", "by_distance", "folds", "distances", "coverage", "response_curves"),
+    *("partial_dependence", "importance", "calibration", "fold_means", "map", "outside"),
+    *("region", "measures", "votes"),
+)
+_FIGURE_FILES = tuple(
+    f"{FIGURES}/{name}.{form}" for name in _FIGURE_NAMES for form in FIGURE_FORMATS
+)
 
 
 @dataclass(frozen=True)
 class Run:
     """What makes a run the one that it is.
 
-    `settings` and `checksums` decide the results. `inputs` tells a person how to repeat them.
+    `settings` and `checksums` decide the results. `inputs` says what was read, and `repeat` holds
+    the `command` that repeats the run, with `notes` on what that lacks.
     """
 
     command: str
     settings: Mapping[str, Any]
     checksums: Mapping[str, str]
     inputs: Mapping[str, Any] = field(default_factory=dict)
+    repeat: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -67,25 +80,39 @@ class Run:
 
     def record(self) -> dict[str, Any]:
         """The content of run.json."""
-        versions = {"rangecast": __version__, "python": platform.python_version()}
         record = {
             "format": FORMAT,
             "command": self.command,
+            "repeat": self.repeat,
             "seed": self.settings["seed"],
             "settings": self.settings,
             "inputs": self.inputs,
             "checksums": self.checksums,
-            "versions": versions | {name: version(name) for name in _LIBRARIES},
+            "versions": versions(),
         }
         plain: dict[str, Any] = json.loads(json.dumps(record, default=_plain))
         return plain
 
 
+@cache
+def versions() -> Mapping[str, str]:
+    """The versions of the software that decides the results."""
+    own = {"rangecast": __version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES}
+
+
 class RunFolder:
     """A folder that holds one run's results. Making one checks that the run may write there."""
 
-    def __init__(self, path: str | os.PathLike[str], run: Run, overwrite: bool = False) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], run: Run, overwrite: bool = False,
+        figure_format: str = "svg",
+    ) -> None:  # fmt: skip
+        check_choice("figure format", figure_format, FIGURE_FORMATS)
         self.path, self.run, self.overwrite = Path(path), run, overwrite
+        self.figure_formats = tuple(dict.fromkeys(("svg", figure_format)))
+        if (self.path / FIGURES).is_file():
+            raise InputError(f"{self.path / FIGURES} is a file. Move it, or choose another --out.")
         self._earlier_results()
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -105,14 +132,15 @@ class RunFolder:
         with tempfile.TemporaryDirectory(prefix=prefix, dir=self.path) as name:
             staging = Path(name)
             yield staging
-            names = sorted(path.name for path in staging.iterdir())
+            files = (path for path in staging.rglob("*") if path.is_file())
+            names = sorted(path.relative_to(staging).as_posix() for path in files)
             record = json.dumps(self.run.record() | {"files": names}, indent=2, ensure_ascii=False)
             (staging / RECORD).write_text(record + "\n", encoding="utf-8")
             # Old files go first and the record leads, so no two runs' files are ever side by side.
-            for earlier in self._earlier_results():
-                if earlier.name not in names or not self._same_run(_read_record(self.path)):
-                    earlier.unlink()
+            kept = names if self._same_run(_read_record(self.path)) else []
+            _delete({*self._earlier_results()} - {self.path / name for name in kept}, self.path)
             for file in (RECORD, *names):
+                (self.path / file).parent.mkdir(exist_ok=True)
                 (staging / file).replace(self.path / file)
         clear_scratch(self.path, [self.path / RECORD])
 
@@ -124,7 +152,8 @@ class RunFolder:
         """The results already here. Refuses to replace any but this same run's."""
         earlier = _read_record(self.path)
         if not self._same_run(earlier):
-            found = [name for name in RESERVED_NAMES if (self.path / name).exists()]
+            figures = [name for name in _FIGURE_FILES if name.endswith(self.figure_formats)]
+            found = [name for name in (*RESERVED_NAMES, *figures) if (self.path / name).exists()]
             if found and not self.overwrite:
                 raise InputError(
                     f"{self.path} already holds results of a different run ({listed(found, 3)}). "
@@ -136,8 +165,7 @@ class RunFolder:
 def discard_results(folder: Path) -> None:
     """Delete a run's results, and leave whatever else a user has put in its folder."""
     if _read_record(folder):
-        for path in [*_results_in(folder), folder / RECORD]:
-            path.unlink()
+        _delete([*_results_in(folder), folder / RECORD], folder)
         with suppress(OSError):
             folder.rmdir()
 
@@ -168,13 +196,22 @@ def contents(source: Any) -> Any:
     return files_checksum(sorted(path.parent.glob(f"{glob.escape(path.stem)}.*")) or [path])
 
 
+def _delete(files: Iterable[Path], folder: Path) -> None:
+    for path in files:
+        path.unlink()
+        if path.parent == folder / FIGURES:
+            with suppress(OSError):  # It stays while it holds anything.
+                path.parent.rmdir()
+
+
 def _read_record(folder: Path) -> dict[str, Any]:
     return read_json(folder / RECORD)
 
 
 def _results_in(folder: Path) -> list[Path]:
     files = _read_record(folder).get("files", ())
-    ours = [name for name in RESERVED_NAMES if name in files or (files and name == FINISHED)]
+    names = (*RESERVED_NAMES, *_FIGURE_FILES)
+    ours = [name for name in names if name in files or (files and name == FINISHED)]
     return [folder / name for name in ours if (folder / name).exists()]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -84,8 +85,7 @@ class Assessment(Result):
     @property
     def best(self) -> str | None:
         """The model that ranks first under the deciding design, if any has a score."""
-        ranking = self._comparison.rankings[0]
-        return next(iter(ranking.winners(ranking.design)), None) if ranking.design else None
+        return self._comparison.rankings[0].best
 
     @property
     def succeeded(self) -> bool:
@@ -127,12 +127,12 @@ class Assessment(Result):
         """Each model, fitted to all the sites."""
         return self._comparison.results.fitted
 
-    @property
+    @cached_property
     def curves(self) -> pd.DataFrame:
         """Response curves and partial dependence of the models fitted to all the sites."""
         return stacked(self._comparison.results.curves, "model")
 
-    @property
+    @cached_property
     def coefficients(self) -> pd.DataFrame:
         """The coefficients of the linear models fitted to all the sites."""
         linear = {
@@ -155,5 +155,5 @@ class Assessment(Result):
             | {"predictions.csv": site_predictions(self.sites, self._comparison.results.trials)}
         )
 
-    def _page(self) -> TransferPage:
+    def _make_page(self) -> TransferPage:
         return TransferPage(self._comparison, self.audit, self.curves, self.coefficients)

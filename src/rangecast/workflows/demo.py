@@ -13,6 +13,7 @@ from rangecast.data.reading import read_sites
 from rangecast.data.simulation import Landscape, simulate_landscape
 from rangecast.metrics import auc
 from rangecast.parallel import Progress, derive_seed
+from rangecast.report.page import render_snippet
 from rangecast.settings import DEFAULT_SEED
 from rangecast.workflows.assess import assess
 from rangecast.workflows.assessment import Assessment
@@ -30,6 +31,15 @@ class Demo:
     subsets: Subsets
     subsets_truth: list[str]
     reports: list[Path]
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            result._repr_html_() + render_snippet({"The truth": truth}, [])
+            for result, truth in (
+                (self.assessment, self.assessment_truth),
+                (self.subsets, self.subsets_truth),
+            )
+        )
 
 
 def demo(

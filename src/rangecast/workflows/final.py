@@ -93,7 +93,7 @@ class Fit(Result):
     def _write_files(self, folder: Path) -> None:
         self.model.save(folder / "model.rangecast")
 
-    def _page(self) -> FitPage:
+    def _make_page(self) -> FitPage:
         validation = None
         if self.assessment:
             comparison = self.assessment._comparison
@@ -103,11 +103,13 @@ class Fit(Result):
                 if len(self.selection)
                 else []
             )
-            comparison = comparison.only([*shown, SELECTED]) if shown else comparison
+            if shown and len(shown) + 1 < len(comparison.models):
+                comparison = comparison.only([*shown, SELECTED])
             validation = TransferPage(
                 comparison, self.assessment.audit, pd.DataFrame(), pd.DataFrame()
             )
         statistics = fit_statistics(self.model.estimator)
         return FitPage(
-            self.sites, self.model, self.curves, self.terms, statistics, validation, self.selection
-        )
+            self.sites, self.model, self.curves, self.terms, statistics, validation, self.selection,
+            self._run.settings,
+        )  # fmt: skip

@@ -14,7 +14,7 @@ from rangecast.arrays import Floats
 from rangecast.errors import InputError, listed
 from rangecast.mapping.geotiff import read_map, read_tags
 from rangecast.mapping.projection import AREAS, TOTALS
-from rangecast.report.page import Sheet
+from rangecast.report.page import Sheet, render_snippet
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,6 +45,9 @@ class Maps:
 
     def __repr__(self) -> str:
         return str(self.sheets()[0].cells.to_string(index=False))
+
+    def _repr_html_(self) -> str:
+        return render_snippet({}, self.sheets())
 
     @property
     def areas(self) -> pd.DataFrame:

@@ -137,7 +137,7 @@ class Subsets(Result):
         if self.succeeded and storable(self._procedure.estimator):
             self.model.save(folder / "model.rangecast")
 
-    def _page(self) -> SubsetsPage:
+    def _make_page(self) -> SubsetsPage:
         return SubsetsPage(
             self.sites, self.runs, self.composites, self._label, self._procedure,
             self._search.choice, self._search.shortfall, self._map_files(),
