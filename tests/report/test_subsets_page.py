@@ -1,13 +1,6 @@
 from dataclasses import replace
 
-import pytest
-
 import rangecast as rc
-
-
-@pytest.fixture
-def sites(island):
-    return rc.read_sites(island.records, layers=island.folder, categorical="biome", background=500)
 
 
 def test_selected_runs_that_avoid_some_folds_are_pointed_out(sites):

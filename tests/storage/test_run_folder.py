@@ -53,3 +53,20 @@ def test_text_is_no_formula_in_a_spreadsheet(tmp_path):
         == ["'=1+1", "'@SUM(A1)", "'-cmd", "-1.5", 'a,"b"'] * 2
     )
     assert (read["number"] == -0.1).all()
+
+
+def test_a_users_own_figure_is_not_overwritten(tmp_path):
+    (tmp_path / "figures").mkdir()
+    (tmp_path / "figures" / "map.svg").write_text("mine")
+    with pytest.raises(InputError, match=r"figures/map\.svg"):
+        write(tmp_path, 1)
+
+
+def test_an_edited_record_deletes_nothing_but_results(tmp_path):
+    write(tmp_path / "out", 1)
+    (tmp_path / "mine.svg").write_text("mine")
+    (tmp_path / "out" / "run.json").write_text(
+        '{"files": ["figures/../../mine.svg", "../mine.svg"]}'
+    )
+    write(tmp_path / "out", 2, overwrite=True)
+    assert (tmp_path / "mine.svg").exists()

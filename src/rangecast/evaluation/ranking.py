@@ -1,5 +1,6 @@
 """Ranking the models, and saying in words what the scores show."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +13,7 @@ from rangecast.folds import Bands, Design
 from rangecast.folds.names import imitated_by
 from rangecast.metrics.names import Metric
 
+_FEW_MODELS = 5
 _CHANCE = {"auc": 0.5, "partial_roc": 1, **dict.fromkeys(("tss", "kappa", "boyce", "cor"), 0)}
 
 
@@ -144,16 +146,20 @@ class Ranking:
             self.column(design, value)[model]
             for value in ("headline", "low", "high", "basis", "folds_total")
         )
+        title = re.sub(
+            "^(?!Brier|Boyce)[A-Z](?=[a-z])", lambda at: at[0].lower(), self.metric.title
+        )
         interval = f" (95% interval {format_score(low)} to {format_score(high)})"
         taken = "pooled over" if basis == "pooled" else "the mean of"
         source = f"from {design}" if folds == 1 else f"{taken} the folds of {design}"
         sentences = [
-            f"Expect {self.metric.title} {format_score(score)}{interval * bool(np.isfinite(low))}. "
+            f"Expect {title} {format_score(score)}{interval * bool(np.isfinite(low))}. "
             f"That is {source}, which imitates {imitated_by(design, self.kinds[design])}."
         ]
         if self._like_chance(model):
             sentences.append(
-                f"Chance scores {_CHANCE[self.metric.name]:g}, so it has not shown any skill there."
+                f"That does not rule out chance ({_CHANCE[self.metric.name]:g}), so the model has "
+                "not shown any skill there."
             )
         if self.kinds[design] == "random":
             sentences.append("Random folds do not show how a model does in another place or time.")
@@ -165,6 +171,8 @@ class Ranking:
 
     def flattery(self, model: str) -> list[str]:
         """How much better random validation makes a model look, where that was measured."""
+        if self.baseline is None:
+            return ["To see how much random folds would flatter it, add --design random:5."]
         return [*filter(None, [self._flattery(str(self.design), model)])]
 
     def cautions(self) -> list[str]:
@@ -176,7 +184,11 @@ class Ranking:
             self._disagreement(self.design, winners),
             self._pooling(),
         )
-        return [*filter(None, found)]
+        many = (
+            "The best of many is flattered by having won. rangecast fit, given the same models, "
+            "scores the choice itself."
+        ) * bool(self.column(self.design).count() > _FEW_MODELS)
+        return [*filter(None, [*found, many])]
 
     def _flattery(self, design: str, winner: str) -> str:
         drops = self._drops[self._drops["design"] == design].set_index("model").dropna()
@@ -204,7 +216,7 @@ class Ranking:
             return ""
         if not close.any():
             return "It beats every other model by more than chance (block bootstrap, 5%)."
-        return f"It cannot be told from {listed(close.index[close])} (block bootstrap, 5%)."
+        return f"It cannot be told from {listed(close.index[close], 4)} (block bootstrap, 5%)."
 
     def _unscored(self, design: str) -> str:
         notes = self.column(design, "note")[self.column(design).isna()]
@@ -217,7 +229,7 @@ class Ranking:
             if kind != "in-sample" and (rivals := self.winners(label))
             if not set(rivals) & set(winners)
         ]
-        return f"The designs disagree: {listed(others)}." if others else ""
+        return f"The designs disagree: {'; '.join(others)}." if others else ""
 
     def _pooling(self) -> str:
         cases = [

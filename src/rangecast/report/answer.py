@@ -9,7 +9,7 @@ from rangecast.report.page import Answer
 
 MODEL, SCORE, FLATTERY = "Which model", "What to expect", "Random validation"
 _VERDICTS = {
-    "alike": "is about as hard as {target}, so the score should carry over",
+    "alike": "suits {target}: it is about as hard a test",
     "easier": "is easier than {target}, so expect worse there",
     "harder": "is harder than {target}, so the score may understate the model there",
 }

@@ -19,7 +19,7 @@ _HEADINGS = {GEOGRAPHY: "ground", ENVIRONMENT: "conditions", SHIFT: "shift"}
 def audit_parts(audit: Audit, pictures: Mapping[str, Picture]) -> list[Part]:
     """The whole audit as part of another page, which holds its `pictures`."""
     return [
-        " ".join(audit.on_target()),
+        " ".join(audit.on_target()[: None if audit.target else 1]),  # The table has the steps.
         designs_sheet(audit),
         pictures.get("distances"),
         " ".join(audit.on_folds()),

@@ -1,5 +1,6 @@
 """Figures of what held-out predictions say beyond a score."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,7 +23,7 @@ def importance_figure(
     importance = importance[importance["model"].isin(models)]
     order = importance.groupby("predictor")["loss"].mean().sort_values().index[-most:]
     names = [fitted(name, 2.2) for name in order]
-    looks = {model: look(position) | {"ls": ""} for position, model in enumerate(models)}
+    looks = {model: look(position, ls="") for position, model in enumerate(models)}
     height = min(7.5, 0.3 + (0.14 + 0.045 * len(models)) * len(order))
     figure, (axes,) = panels(1, height, left=0.25 + widest(names), legend=looks)
     axes.axvline(0, color="0.75", lw=1)
@@ -77,9 +78,9 @@ def complexity_figure(complexity: pd.DataFrame, metric: str) -> Figure:
             logarithmic(panel, values.max() / values.min())
         values = values[:: -(-len(values) // int(3 * room(panel)))]
         panel.set_xticks(values, [f"{value:g}" for value in values])
-        panel.set_title(
-            " to ".join(fitted(own["model"].iloc[n], room(panel) / 2.4) for n in (0, -1))
-        )
+        parts = [re.split("[:,]", label) for label in own["model"].unique()]
+        alike = [part for part in parts[0] if all(part in other for other in parts)]
+        panel.set_title(fitted(", ".join(alike) or own["kind"].iloc[0], room(panel)))
         panel.set(xlabel=own["setting"].iloc[0], ylabel=metric)
     return figure
 

@@ -52,8 +52,8 @@ class FitPage(Page):
 
     def answer(self) -> Answer:
         model = [
-            f"{self.model.label} was fitted to all {len(self.model.y):,} sites, and predicts "
-            f"{self.model.quantity}."
+            f"The model is {self.model.label}. It was fitted to all {len(self.model.y):,} sites, "
+            f"and predicts {self.model.quantity}."
         ]
         if self._choice:
             model.append(f"It was chosen {self._choice}.")
@@ -164,9 +164,9 @@ class FitPage(Page):
             leader = next(model for model in ranking.order() if model != SELECTED)
             answer[SCORE].insert(
                 1,
-                "That is the score of the whole procedure on folds that took no part in the "
-                f"choice. The best candidate's own score, {format_score(scores[leader])}, is "
-                "flattered by having won.",
+                "It scores the whole procedure, on folds that took no part in the choice. The best "
+                f"candidate's own score, {format_score(scores[leader])}, is flattered by having "
+                "won.",
             )
         return answer
 

@@ -14,7 +14,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from rangecast.arrays import Floats
 from rangecast.data.coordinates import is_geographic, unwrapped
 from rangecast.data.grid import Grid
-from rangecast.report.layout import LEFT, WIDTH, Legend, fitted, panels, room
+from rangecast.report.layout import GAP, LEFT, WIDTH, Legend, fitted, panels, room
 from rangecast.report.overview import Overview
 from rangecast.report.style import COLOURS, MARKERS, dots, styled
 
@@ -38,18 +38,21 @@ def fold_map(folds: pd.DataFrame, designs: Sequence[str], crs: str | None) -> Fi
     codes = {design: shown[design].cat.codes.to_numpy() for design in designs}
     names = [shown[design].cat.categories for design in designs]
     looks = {
-        shade: dots(len(shown)) | {"color": colour, "marker": MARKERS[shade % len(MARKERS)]}
+        shade: dots(len(shown), color=colour, marker=MARKERS[shade % len(MARKERS)])
         for shade, colour in enumerate(COLOURS)
-    } | {-1: dots(len(shown)) | {"color": "0.85"}}
+    }
+    looks[-1] = dots(len(shown), color="0.85")
     legend = {}
     for shade in range(min(len(COLOURS), max(map(len, names)))):
-        own = (str(one[shade]) + ", …" * (len(one) > shade + len(COLOURS)) for one in names
-               if shade < len(one))  # fmt: skip
-        legend[f"Fold {' / '.join(dict.fromkeys(own))}"] = looks[shade] | {"ms": 5}
+        # Past ten folds a colour is used again.
+        folds_of = (one[shade :: len(COLOURS)] for one in names if shade < len(one))
+        texts = dict.fromkeys(fitted(one[0], 1.3) + ", …" * (len(one) > 1) for one in folds_of)
+        name = " / ".join(texts)
+        legend[f"Fold {name}" if name[0].isdigit() else name] = looks[shade] | {"ms": 5}
     if any((own < 0).any() for own in codes.values()):
         legend["Never held out"] = looks[-1] | {"ms": 5}
     figure, axes = _map_panels(designs, extent, crs, legend)
-    size = float(np.clip(50 * room(axes[0]) / np.sqrt(len(shown)), 1.3, 4.5))
+    size = float(np.clip(80 * np.sqrt(room(axes[0]) / len(shown)), 1.3, 4.5))
     for panel, own in zip(axes, codes.values(), strict=True):
         shades = np.where(own < 0, -1, own % len(COLOURS))
         for shade in np.unique(shades):
@@ -70,7 +73,8 @@ def overview_map(overview: Overview, records: Floats, quantity: str) -> Figure:
     titles = ["Prediction"] * (predicted is not None) + ["Outside the training range"]
     if predicted is not None and len(records):
         legend = {"Presences": _record_look(records) | {"ms": 4}} | legend
-    figure, axes = _map_panels(titles, grid.extent, grid.crs, legend, bar=predicted is not None)
+    bar = None if predicted is None else 0
+    figure, axes = _map_panels(titles, grid.extent, grid.crs, legend, bar)
     _show(axes[-1], classes, grid, cmap=ListedColormap(colours), vmin=-0.5, vmax=len(names) + 0.5)
     if predicted is not None:
         # A few wild extrapolations must not take the whole scale.
@@ -78,7 +82,7 @@ def overview_map(overview: Overview, records: Floats, quantity: str) -> Figure:
         low, high = np.nanquantile(sound, [0, 1])
         image = _show(axes[0], predicted, grid, cmap="viridis", vmin=low, vmax=high)
         _plot_records(axes[0], grid, records)
-        _colour_bar(axes[-1], image, quantity)
+        _colour_bar(axes[0], image, quantity)
     return figure
 
 
@@ -86,7 +90,7 @@ def overview_map(overview: Overview, records: Floats, quantity: str) -> Figure:
 def vote_maps(shares: Mapping[str, Floats], grid: Grid, records: Floats) -> Figure:
     """Maps of the share of runs that predict presence, side by side, with the records."""
     legend = {"Presences": _record_look(records) | {"ms": 4}}
-    figure, axes = _map_panels(list(shares), grid.extent, grid.crs, legend, bar=True)
+    figure, axes = _map_panels(list(shares), grid.extent, grid.crs, legend, len(shares) - 1)
     for panel, share in zip(axes, shares.values(), strict=True):
         image = _show(panel, share, grid, cmap="viridis", vmin=0, vmax=1)
         _plot_records(panel, grid, records)
@@ -116,19 +120,21 @@ def _stretch(crs: str | None, latitude: float) -> float:
 
 
 def _map_panels(
-    titles: Sequence[str], extent: Extent, crs: str | None, legend: Legend, bar: bool = False
+    titles: Sequence[str], extent: Extent, crs: str | None, legend: Legend, bar: int | None = None
 ) -> tuple[Figure, list[Axes]]:
-    """Maps of one extent, as large as its shape allows."""
+    """Maps of one extent, as large as its shape allows, with room for a `bar` beside one."""
     left, right, bottom, top = extent
     shape = abs((top - bottom) / (right - left)) * _stretch(crs, (top + bottom) / 2)
-    across = 1 if shape < 0.45 else 3 if len(titles) in (3, 5, 6) or len(titles) > 8 else 2
-    across, margin = min(across, len(titles)), _BAR if bar else 0.2
-    margins = LEFT + margin + 0.22 * (across - 1)
-    height = float(np.clip(shape * (WIDTH - margins) / across, 0.9, 3.6))
-    width = float(np.clip(margins + across * max(height / shape, 1.9), 4, WIDTH))
+    across = 3 if len(titles) in (3, 5, 6) or len(titles) > 8 else min(2, len(titles))
+    across = 1 if shape < (0.7 if len(titles) < 3 else 0.45) else across
+    gap = _BAR if bar is not None and bar < across - 1 else GAP
+    margin = _BAR if bar is not None and gap == GAP else 0.2
+    margins = LEFT + margin + gap * (across - 1)
+    height = float(np.clip(shape * (WIDTH - margins) / across, 0.9, 3.6 if across > 1 else 2.9))
+    width = float(np.clip(margins + across * max(height / shape, 1.9), 5, WIDTH))
     figure, axes = panels(
         len(titles), height, across=across, width=width, right=margin, titled=True, shared=True,
-        legend=legend,
+        gap=gap, legend=legend,
     )  # fmt: skip
     for panel, title in zip(axes, titles, strict=True):
         panel.set_title(fitted(title, room(panel) + 0.1))

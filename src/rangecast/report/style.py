@@ -2,6 +2,7 @@
 
 import io
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -56,11 +57,14 @@ def styled() -> Iterator[None]:
 def rendered(figure: Figure, form: str) -> bytes:
     """The content of a figure's file."""
     image = io.BytesIO()
-    figure.savefig(image, format=form, **_SAVING[form])
+    with warnings.catch_warnings():
+        if form == "svg":  # Its text is drawn by whatever shows it.
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(image, format=form, **_SAVING[form])
     return image.getvalue()
 
 
-def look(position: int) -> dict[str, Any]:
+def look(position: int, **changes: Any) -> dict[str, Any]:
     """The colour, marker and dash of the model at this position, the same in every figure."""
     return {
         "color": COLOURS[position % len(COLOURS)],
@@ -69,9 +73,9 @@ def look(position: int) -> dict[str, Any]:
         "ms": 4,
         "mew": 0,
         "lw": 1.3,
-    }
+    } | changes
 
 
-def dots(count: int) -> dict[str, Any]:
+def dots(count: int, **changes: Any) -> dict[str, Any]:
     """The look of a cloud of points. Very many become an image, to keep the file small."""
-    return {"ls": "", "marker": "o", "mew": 0, "rasterized": count > _MOST_VECTOR_POINTS}
+    return {"ls": "", "marker": "o", "mew": 0, "rasterized": count > _MOST_VECTOR_POINTS} | changes

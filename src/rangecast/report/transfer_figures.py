@@ -1,15 +1,17 @@
 """The figures of a transferability assessment."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from rangecast.data.values import natural_order
 from rangecast.report.layout import BELOW, crowded, fitted, name_ticks, panels, room
 from rangecast.report.style import dots, look, styled
 
-_OTHERS = {"color": "0.78", "marker": ".", "ms": 4, "lw": 0.8, "zorder": 1}
+_OTHERS: dict[str, Any] = {"color": "0.78", "marker": ".", "ms": 4, "lw": 0.8, "zorder": 1}
 
 
 @styled()
@@ -22,7 +24,7 @@ def score_figure(
     legend = looks | ({f"{len(others):,} other models": _OTHERS} if len(others) else {})
     designs = list(scores.columns)
     depth = 0.9 if crowded(designs, 6) else 0
-    figure, (axes,) = panels(1, 2.7, left=0.7 + depth / 3, below=BELOW + depth, legend=legend)
+    figure, (axes,) = panels(1, 2.7, below=BELOW + depth, legend=legend)
     places = np.arange(len(designs))
     if len(others):
         axes.plot(places, others.to_numpy().T, **_OTHERS)
@@ -42,7 +44,7 @@ def fold_means_figure(means: pd.DataFrame, models: Sequence[str], quantity: str)
     """Each fold's `predicted_mean` against its `observed_mean`, in a panel for each design."""
     means = means[means["model"].isin(models)]
     designs = means["design"].unique()
-    looks = {model: look(position) | {"ls": ""} for position, model in enumerate(models)}
+    looks = {model: look(position, ls="") for position, model in enumerate(models)}
     figure, axes = panels(
         len(designs), 1.9, width=min(7, 2 + 2.5 * len(designs)), titled=True, shared=True,
         legend=looks,
@@ -54,7 +56,7 @@ def fold_means_figure(means: pd.DataFrame, models: Sequence[str], quantity: str)
         panel.plot(ends, ends, color="0.75", lw=1)
         for model in models:
             own = points[(under == design) & (whose == model)]
-            panel.plot(*own.T, alpha=0.85, **dots(len(points)) | looks[model])
+            panel.plot(*own.T, alpha=0.85, **dots(len(points), **looks[model]))
         panel.set_title(fitted(design, room(panel)))
         panel.set(xlabel=f"Observed {quantity}", ylabel=f"Predicted {quantity}")
     return figure
@@ -67,7 +69,7 @@ def curve_figure(curves: pd.DataFrame, models: Sequence[str], column: str, quant
         curves[name].to_numpy() for name in ("model", "predictor", "value", "category", column)
     )
     predictors = pd.unique(of)
-    named = {name: list(pd.unique(categories[of == name])) for name in predictors}
+    named = {name: sorted(set(categories[of == name]), key=natural_order) for name in predictors}
     depth = 0.35 if any(crowded(names, 1.3) for names in named.values()) else 0
     looks = {model: look(position) for position, model in enumerate(models)}
     figure, axes = panels(
@@ -75,15 +77,16 @@ def curve_figure(curves: pd.DataFrame, models: Sequence[str], column: str, quant
         width=min(7, 2 + 2.5 * len(predictors)), legend=looks,
     )  # fmt: skip
     for panel, predictor in zip(axes, predictors, strict=True):
-        for model in models:
+        for position, model in enumerate(models):
             rows = (of == predictor) & (whose == model)
             if any(named[predictor]):
-                panel.plot(range(rows.sum()), heights[rows], **looks[model] | {"ls": ""})
+                places = [named[predictor].index(name) for name in categories[rows]]
+                panel.plot(places, heights[rows], **look(position, ls=""))
             else:
                 marker = {"marker": ""} if rows.sum() > 1 else {}
-                panel.plot(values[rows], heights[rows], **looks[model] | marker)
+                panel.plot(values[rows], heights[rows], **look(position, **marker))
         if any(named[predictor]):
-            name_ticks(panel, named[predictor], depth=depth + 0.1)
+            name_ticks(panel, named[predictor], depth=depth)
         elif np.abs(values[of == predictor]).max() >= 1000 or np.ptp(values[of == predictor]) < 0.1:
             panel.locator_params("x", nbins=3)
         panel.set(xlabel=fitted(predictor, room(panel) + 0.15), ylabel=quantity)
