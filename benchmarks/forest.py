@@ -11,6 +11,7 @@ from pathlib import Path
 import harness
 import numpy as np
 import pandas as pd
+from scipy.ndimage import gaussian_filter
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 
@@ -23,12 +24,31 @@ def held_out(table, predictors, response):
     return X[~test], y[~test], X[test], y[test]
 
 
+def presence(X, random):
+    logit = 1.5 * X[:, 0] - X[:, 1] ** 2 + X[:, 2] * X[:, 3]
+    return (random.logistic(size=len(X)) < logit).astype(int)
+
+
 def simulated(n_rows, n_predictors, n_test):
     random = np.random.default_rng(0)
     X = random.normal(size=(n_rows + n_test, n_predictors))
-    logit = 1.5 * X[:, 0] - X[:, 1] ** 2 + X[:, 2] * X[:, 3]
-    y = (random.logistic(size=len(X)) < logit).astype(int)
+    y = presence(X, random)
     return X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]
+
+
+def window(n_presences=None):
+    """A map window of smooth and rough layers, and a survey of it or presences on background."""
+    random = np.random.default_rng(0)
+    widths = 30, 20, 10, 10, 5, 2
+    layers = np.array([gaussian_filter(random.normal(size=(500, 500)), w).ravel() for w in widths])
+    X = (layers / layers.std(axis=1, keepdims=True)).T
+    y = presence(X, random)
+    if n_presences is None:
+        rows = random.choice(len(X), 8000)
+        return X[rows], y[rows], X, y
+    # As many background points as presences, which is what each down-sampled tree draws.
+    rows = [random.choice(among, n_presences) for among in (len(X), np.flatnonzero(y))]
+    return X[np.concatenate(rows)], np.repeat([0, 1], n_presences), X, y
 
 
 # Each case's number of trees, and its data.
@@ -38,7 +58,8 @@ CASES = {
     "small": (1000, lambda: simulated(50, 6, 50)),
     "large": (50, lambda: simulated(100_000, 6, 25_000)),
     "wide": (200, lambda: simulated(8000, 30, 2000)),
-    "map": (100, lambda: simulated(8000, 6, 500_000)),
+    "map": (200, window),
+    "background-map": (500, lambda: window(100)),
 }
 
 
@@ -49,7 +70,7 @@ def once(work):
 
 
 def time_estimator(forest, trees, X, y, new):
-    forest(n_estimators=2, n_jobs=1).fit(X, y).predict_proba(new[:10])
+    forest(n_estimators=20, max_depth=2, n_jobs=1).fit(X, y).predict_proba(new)
     model, runs = forest(n_estimators=trees, n_jobs=1, random_state=0), []
     while len(runs) < 3 and sum(map(sum, runs)) < 5:
         fit, _ = once(lambda: model.fit(X, y))

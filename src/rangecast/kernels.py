@@ -5,7 +5,7 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -14,32 +14,70 @@ import numpy as np
 from numba.core import event
 
 from rangecast.arrays import Array
+from rangecast.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+# No kernel is called from C, and each wrapper takes time to compile. Without `fastmath` here, a
+# function would take that of whichever caller came first.
+_ALWAYS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": False,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": Compiler,
+}
+_SHARED = ("kernels.py", "compiler.py", "models/lanes.py", "models/elementary.py")
+
+
 def kernel(**options: Any) -> Callable[[Function], Function]:
     """Compile a function once, keep it on disk, and let it run beside other threads."""
-    # No kernel is called from C, and each wrapper takes time to compile.
-    compiler = numba.njit(
-        cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
-    )
+    compiler = partial(numba.njit, **_ALWAYS | options)
 
     def compiled(function: Function) -> Function:
         try:
-            dispatcher = compiler(function)
+            dispatcher = compiler(cache=True)(function)
         except RuntimeError:
             # Numba has tried the package's folder and the user's cache, and can write to neither.
             numba.config.CACHE_DIR = _private_temporary_folder()
-            dispatcher = compiler(function)
+            dispatcher = compiler(cache=bool(numba.config.CACHE_DIR))(function)
         # Numba would keep stale code when a kernel that this one calls changes in another file.
-        folder = Path(function.__code__.co_filename).parent
+        source = Path(function.__code__.co_filename)
         index = getattr(getattr(dispatcher, "_cache", None), "_cache_file", None)
         if index is not None:
-            index._source_stamp = (index._source_stamp, _stamp(folder))
+            index._source_stamp = (index._source_stamp, _stamp(source.parent))
         return cast("Function", dispatcher)
 
     return compiled
+
+
+def part(**options: Any) -> Callable[[Function], Function]:
+    """Compile a function as part of each kernel that calls it, which is quicker than on its own.
+
+    By default it counts no references, so passing it an array costs nothing. One that makes or
+    returns an array needs `_nrt=True`. A call from Python compiles it as a kernel.
+    """
+    options = {"_nrt": False} | options
+
+    def compiled(function: Function) -> Function:
+        inner: Any = numba.njit(no_cpython_wrapper=True, **_ALWAYS | options)(function)
+        resolve = inner.get_call_template
+        # Numba would compile it anew for each constant that it is given.
+        inner.get_call_template = lambda kinds, named: resolve(
+            tuple(map(numba.types.unliteral, kinds)), named
+        )
+        alone = cache(lambda: kernel(**options)(function))
+        call: Any = wraps(function)(lambda *arguments: alone()(*arguments))
+        # The type stands for `inner` in kernels, but does not keep it alive.
+        call.inner, call._numba_type_ = inner, numba.typeof(inner)
+        return cast("Function", call)
+
+    return compiled
+
+
+step = part(forceinline=True)
+"""A part that is always inlined, for inner loops."""
 
 
 class _Announcer(event.Listener):
@@ -62,24 +100,29 @@ event.register("numba:compile", _Announcer())
 
 
 def _private_temporary_folder() -> str:
-    """Cached kernels are code, so no other user may be able to put any there."""
-    if hasattr(os, "getuid"):
-        folder = Path(tempfile.gettempdir(), f"rangecast-kernels-{os.getuid()}")
+    """A folder that no other user can write to, since cached kernels are code; or else no name."""
+    # Windows has no such ids, but gives each user a temporary folder.
+    user = os.getuid() if hasattr(os, "getuid") else None
+    try:
+        folder = Path(tempfile.gettempdir(), f"rangecast-kernels-{user or 0}")
         folder.mkdir(mode=0o700, exist_ok=True)
-        if (folder.lstat().st_uid, folder.lstat().st_mode & 0o77) == (os.getuid(), 0):
-            return str(folder)
-    return tempfile.mkdtemp(prefix="rangecast-kernels-")
+    except OSError:
+        return ""
+    found = folder.lstat()
+    private = user is None or (found.st_uid, found.st_mode & 0o77) == (user, 0)
+    return str(folder) if private else ""
 
 
 @cache
 def _stamp(folder: Path) -> str:
     """A digest of the sources that the kernels of a folder may call."""
-    here = Path(__file__)
-    sources = {here, *(folder.glob("*.py") if folder != here.parent else ())}
+    package = Path(__file__).parent
+    sources = {package / name for name in _SHARED}
+    sources.update(folder.glob("*.py") if folder != package else ())
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()
 
 
-@kernel(inline="always")
+@step
 def random_bits(state: Array) -> np.uint64:
     """Draw 64 bits by SplitMix64. `state` is an array of one uint64, which is advanced."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -89,7 +132,7 @@ def random_bits(state: Array) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
-@kernel(inline="always")
+@step
 def random_below(state: Array, limit: int) -> int:
     """Draw an integer from 0 to `limit` - 1, for a limit under 2^32."""
     return int(
@@ -97,7 +140,7 @@ def random_below(state: Array, limit: int) -> int:
     )
 
 
-@kernel(inline="always")
+@step
 def random_share(state: Array) -> float:
     """Draw uniformly from [0, 1)."""
     return float(random_bits(state) >> np.uint64(11)) * 2.0**-53

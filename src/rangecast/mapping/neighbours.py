@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from rangecast.arrays import Floats
-from rangecast.kernels import kernel
+from rangecast.kernels import kernel, step
 
 _LEAF = 32
 
@@ -56,20 +56,23 @@ def _mean_distance(points: Floats, leaves: Floats, low: Floats, high: Floats, co
     means, gaps = np.empty(len(points)), np.empty(n_leaves)
     squares, heap = np.empty(size), np.empty(count)
     for i in range(len(points)):
-        gaps[:] = 0
+        _fill(gaps, 0.0)
         for j in range(width):
             value = points[i, j]
             for leaf in range(n_leaves):
                 gap = max(max(low[j, leaf] - value, value - high[j, leaf]), 0.0)
                 gaps[leaf] += gap * gap
-        first = int(np.argmin(gaps))
-        heap[:] = np.inf
+        first, least = 0, gaps[0]
+        for leaf in range(n_leaves):
+            if gaps[leaf] < least:
+                first, least = leaf, gaps[leaf]
+        _fill(heap, np.inf)
         # Outwards from the nearest box, since leaves that are near in the tree are near in space.
-        for step in range(1, 2 * max(first + 1, n_leaves - first)):
-            leaf = first + (step // 2 if step % 2 else -(step // 2))
+        for turn in range(1, 2 * max(first + 1, n_leaves - first)):
+            leaf = first + (turn // 2 if turn % 2 else -(turn // 2))
             if leaf < 0 or leaf >= n_leaves or gaps[leaf] >= heap[0]:
                 continue
-            squares[:] = 0
+            _fill(squares, 0.0)
             for j in range(width):
                 value = points[i, j]
                 for slot in range(size):
@@ -84,7 +87,14 @@ def _mean_distance(points: Floats, leaves: Floats, low: Floats, high: Floats, co
     return means
 
 
-@kernel(inline="always")
+@step
+def _fill(values: Floats, value: float) -> None:
+    """As `values[:] = value`, which takes far longer to compile."""
+    for i in range(len(values)):
+        values[i] = value
+
+
+@step
 def _replace_greatest(heap: Floats, value: float) -> None:
     parent = 0
     while 2 * parent + 1 < len(heap):

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 from rangecast.arrays import Floats
 from rangecast.errors import InputError
 from rangecast.models.base import Classifier, Model, Regressor, Training
+from rangecast.models.forest.crowds import MOST_ROWS, average_crowds, suits
 from rangecast.models.forest.growth import Limits, Ranked, grow, most_nodes
 from rangecast.models.forest.prediction import BLOCK, Trees, average, average_out_of_bag
 from rangecast.models.forest.sampling import MOST_DRAWS, Bootstrap
@@ -97,8 +98,10 @@ class _Forest(Model):
 
     def _predict(self, X: Floats) -> Floats:
         trees = Trees(*self.trees_)
-        blocks = np.array_split(X, -(-len(X) // BLOCK))
-        return np.concatenate(list(spread(lambda rows: average(trees, rows), blocks, self._jobs())))
+        many = suits(trees, min(len(X), MOST_ROWS))
+        method, size = (average_crowds, MOST_ROWS) if many else (average, BLOCK)
+        blocks = np.array_split(X, -(-len(X) // size))
+        return np.concatenate(list(spread(partial(method, trees), blocks, self._jobs())))
 
     def _check_settings(self) -> None:
         if self.n_features_in_ > MOST_PREDICTORS:

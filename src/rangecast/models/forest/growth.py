@@ -6,23 +6,29 @@ import numpy as np
 from scipy.stats import rankdata
 
 from rangecast.arrays import Array, Floats
-from rangecast.kernels import kernel, random_below
-from rangecast.models.forest.lanes import (
+from rangecast.kernels import kernel, random_below, step
+from rangecast.models.forest.prediction import Trees
+from rangecast.models.forest.sampling import Bootstrap, category_means, draw
+from rangecast.models.forest.splits import (
+    DRAWS,
+    NO_KEY,
+    NO_SPLIT,
     WIDTH,
+    Histogram,
+    best_cut,
+    load,
+    repeat,
+)
+from rangecast.models.lanes import (
     add_up,
     largest,
     last,
-    load,
     positions,
-    repeat,
     running_sum,
     smallest,
     store,
     where,
 )
-from rangecast.models.forest.prediction import Trees
-from rangecast.models.forest.sampling import Bootstrap, category_means, draw
-from rangecast.models.forest.splits import DRAWS, NO_KEY, NO_SPLIT, Histogram, best_cut, step
 
 
 class Ranked(NamedTuple):
@@ -235,7 +241,7 @@ def _partition(
     n_left, left_total = repeat(np.int32(0)), repeat(tallies.dtype.type(0))
     following = repeat(np.int32(NO_KEY))
     for start in range(0, len(rows), WIDTH):
-        later = (len(rows) - 1 - start) - positions()
+        later = (len(rows) - 1 - start) - positions(n_left)
         part = where(later >= 0, load(keys, start), NO_KEY)
         left = part <= cut
         n_left = last(n_left) + running_sum(where(left, repeat(np.int32(1)), 0))

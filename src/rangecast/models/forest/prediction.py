@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rangecast.arrays import Array, Floats
-from rangecast.kernels import kernel
+from rangecast.kernels import kernel, part
 from rangecast.models.forest.sampling import Bootstrap, draw
-from rangecast.models.forest.splits import step
 
 BLOCK = 8192
 """The rows that pass through a tree together: enough to repay fetching it, and still in cache."""
@@ -47,13 +46,13 @@ class Trees(NamedTuple):
         sizes, means, used, done = [], [], 0, 0
         for batch in batches:
             stop, done = used + int(batch.sizes.sum()), done + len(batch.sizes)
-            for k, part in enumerate((batch.predictor, batch.child, batch.value)):
+            for k, own in enumerate((batch.predictor, batch.child, batch.value)):
                 if stop > len(nodes[k]):
                     # The trees so far foretell the size of the rest.
-                    larger = np.empty(int(1.05 * stop * n_trees / done), part.dtype)
+                    larger = np.empty(int(1.05 * stop * n_trees / done), own.dtype)
                     larger[:used] = nodes[k][:used]
                     nodes[k] = larger
-                nodes[k][used:stop] = part[: stop - used]
+                nodes[k][used:stop] = own[: stop - used]
             sizes.append(batch.sizes)
             means.append(batch.category_means)
             used = stop
@@ -85,14 +84,16 @@ class Trees(NamedTuple):
 def average(trees: Trees, X: Floats) -> Floats:
     """The mean of all trees for each row."""
     table, sums = _padded(X), np.zeros(len(X))
-    _add_trees(trees, table, _codes(trees, X), sums, *np.empty((2, len(X)), np.uint32))
+    _add_trees(trees, table, category_columns(trees, X), sums, *np.empty((2, len(X)), np.uint32))
     return sums / len(trees.sizes)
 
 
 def average_out_of_bag(trees: Trees, X: Floats, bootstrap: Bootstrap, seeds: Array) -> Floats:
     """The mean for each training row of the trees that did not draw it, or NaN if all did."""
     sums, counts = np.zeros((2, len(X)))
-    _add_out_of_bag(trees, _padded(X), _codes(trees, X), bootstrap, seeds, sums, counts)
+    room = np.empty(bootstrap.sizes.sum(), np.uint32), *np.empty((2, len(X)), np.uint32)
+    table, codes = _padded(X), category_columns(trees, X)
+    _add_out_of_bag(trees, table, codes, bootstrap, seeds.copy(), room, sums, counts)
     return np.asarray(np.divide(sums, counts, out=np.full(len(X), np.nan), where=counts > 0))
 
 
@@ -103,13 +104,13 @@ def _padded(X: Floats) -> Floats:
     return table
 
 
-def _codes(trees: Trees, X: Floats) -> Array:
+def category_columns(trees: Trees, X: Floats) -> Array:
     """For each categorical predictor, each row's column in `category_means`."""
     columns, starts = trees.categorical.T
     return np.ascontiguousarray((X[:, columns] + starts + 1).T, dtype=np.uint32)
 
 
-@step
+@part()
 def _add_tree(
     trees: Trees,
     tree: int,
@@ -160,22 +161,24 @@ def _add_trees(
         first += trees.sizes[tree]
 
 
-@kernel()
+@kernel(_nrt=False)
 def _add_out_of_bag(
     trees: Trees,
     table: Floats,
     codes: Array,
     bootstrap: Bootstrap,
-    seeds: Array,
+    states: Array,
+    room: tuple[Array, ...],
     sums: Floats,
     counts: Floats,
 ) -> None:
-    drawn = np.empty(bootstrap.sizes.sum(), np.uint32)
-    rows, nodes = np.empty(len(table), np.uint32), np.empty(len(table), np.uint32)
+    drawn, rows, nodes = room
+    left_out = nodes  # The two are not needed at the same time.
     first = 0
     for tree in range(len(trees.sizes)):
-        draw(bootstrap, seeds[tree : tree + 1].copy(), drawn)
-        left_out = np.ones(len(table), np.bool_)
+        draw(bootstrap, states[tree:], drawn)
+        for row in range(len(table)):
+            left_out[row] = True
         for row in drawn:
             left_out[row] = False
         n_rows = 0

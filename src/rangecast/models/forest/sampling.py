@@ -6,7 +6,7 @@ import numpy as np
 
 from rangecast.arrays import Array, Floats, Indices
 from rangecast.errors import InputError
-from rangecast.kernels import kernel, random_bits
+from rangecast.kernels import kernel, part, random_bits
 
 MOST_DRAWS = 2**24
 """Splits are scored in float32, which counts exactly up to here."""
@@ -54,7 +54,7 @@ class Bootstrap(NamedTuple):
         return cls(rows.astype(np.uint32), bounds, sizes, cumulative, guide)
 
 
-@kernel(_nrt=False)
+@part()
 def draw(bootstrap: Bootstrap, state: Array, drawn: Array) -> None:
     """Fill `drawn` with the rows of one tree."""
     rows, bounds, sizes, cumulative, guide = bootstrap
@@ -82,9 +82,13 @@ def category_means(
     A category that a tree did not draw gets the mean of all its draws.
     """
     means = np.zeros((len(seeds), n_categories + 1))
-    drawn = np.empty(bootstrap.sizes.sum(), np.uint32)
+    state, n_draws = np.empty(1, np.uint64), 0
+    for size in bootstrap.sizes:
+        n_draws += size
+    drawn = np.empty(n_draws, np.uint32)
     for tree in range(len(seeds)):
-        draw(bootstrap, seeds[tree : tree + 1].copy(), drawn)
+        state[0] = seeds[tree]
+        draw(bootstrap, state, drawn)
         sums, counts, total = means[tree], np.zeros(n_categories + 1), 0.0
         for row in drawn:
             sums[codes[row] + 1] += y[row]

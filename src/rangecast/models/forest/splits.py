@@ -11,26 +11,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rangecast.arrays import Array
-from rangecast.kernels import kernel
-from rangecast.models.forest.lanes import (
-    WIDTH,
+from rangecast.kernels import step
+from rangecast.models.lanes import (
     as_float32,
     count_bits,
     high_half,
     largest,
     last,
-    load,
     low_half,
+    makers,
     positions,
-    repeat,
     running_sum,
     smallest,
     store,
     where,
 )
 
-# Without reference counts, passing an array costs nothing; such a kernel cannot allocate.
-step = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True)
+WIDTH = 16
+"""Most nodes hold a handful of rows, too few for a vectorised loop but right for lanes."""
+load, repeat = makers(WIDTH)
 
 DRAWS = 2**32 - 1
 """The mask for the number of draws in an int64 tally."""
@@ -63,12 +62,12 @@ class Histogram(NamedTuple):
 
 
 @step
-def _gains(tallies: Any, total: int, min_leaf: int) -> Any:
-    """The fall in squared error, up to a factor, for each of these tallies going left."""
+def _gains(draws: Any, amounts: Any, total: int, min_leaf: int) -> Any:
+    """The fall in squared error, up to a factor, for each of these halves of tallies going left."""
     size = np.float32(total & DRAWS)
-    left = as_float32(low_half(tallies))
+    left = as_float32(draws)
     right = size - left
-    excess = as_float32(high_half(tallies)) - left * (np.float32(total >> 32) / size)
+    excess = as_float32(amounts) - left * (np.float32(total >> 32) / size)
     allowed = (left >= min_leaf) & (right >= min_leaf)
     return where(allowed, excess * excess / (left * right), NO_SPLIT)
 
@@ -80,10 +79,15 @@ def _cut_by_pairs(keys: Array, tallies: Array, total: int, min_leaf: int) -> tup
     for start in range(0, len(tallies), WIDTH):
         # A stale key past the last row either repeats a real split or gives none.
         cuts = load(keys, start)
-        left = repeat(tallies.dtype.type(0))
+        # Summing wide tallies as two int32 spares widening each comparison.
+        low = high = repeat(np.int32(0))
         for i in range(len(tallies)):
-            left = left + where(cuts >= keys[i], repeat(tallies[i]), 0)
-        gains = _gains(left, total, min_leaf)
+            left = cuts >= keys[i]
+            low = low + where(left, repeat(np.int32(tallies[i])), 0)
+            high = high + where(left, repeat(np.int32(tallies[i] >> 32)), 0)
+        if tallies.dtype.type(2**32) == 0:
+            low, high = low_half(low), high_half(low)
+        gains = _gains(low, high, total, min_leaf)
         best_keys = where(gains == best, where(cuts < best_keys, cuts, best_keys), best_keys)
         best_keys = where(gains > best, cuts, best_keys)
         best = where(gains > best, gains, best)
@@ -138,9 +142,9 @@ def _cut_by_histogram(
     best_bins, left = repeat(np.int32(0)), repeat(tallies.dtype.type(0))
     for start in range(0, n_bins, WIDTH):
         left = last(left) + running_sum(load(sums, start))
-        store(sums, start, 0)
-        gains = _gains(left, total, min_leaf)
-        best_bins = where(gains > best, positions() + start, best_bins)
+        store(sums, start, repeat(tallies.dtype.type(0)))
+        gains = _gains(low_half(left), high_half(left), total, min_leaf)
+        best_bins = where(gains > best, positions(gains) + start, best_bins)
         best = where(gains > best, gains, best)
     gain = largest(best)
     best_bin = smallest(where(best == gain, best_bins, NO_KEY))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rangecast.arrays import Array, Floats, Indices
-from rangecast.kernels import kernel
+from rangecast.kernels import kernel, step
 from rangecast.models.gam.splines import WIDTH
 from rangecast.models.gam.tiles import add_outer, add_run, between, dot_runs
 
@@ -77,7 +77,7 @@ def _totals(
     return out
 
 
-@kernel(inline="always")
+@step
 def _layout(limits: Indices, b: int, c: int) -> tuple[int, int]:
     """For pieces p and q of two bands the tile is `p * stride + q`. Also, how many there are."""
     across = limits[c + 1] - limits[c]
@@ -85,7 +85,7 @@ def _layout(limits: Indices, b: int, c: int) -> tuple[int, int]:
     return stride, (limits[b + 1] - limits[b] - 1) * stride + across
 
 
-@kernel(inline="always")
+@step
 def _corner(starts: Indices, limits: Indices, b: int, c: int, tile: int) -> tuple[int, int]:
     """The row and the column at which a tile lies in the cross-products of B."""
     stride = _layout(limits, b, c)[0]

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from rangecast.arrays import Array, Floats
-from rangecast.kernels import kernel
+from rangecast.kernels import kernel, part, step
 from rangecast.models.linear.rows import CACHED_ROWS
 
 WIDTH = 4
@@ -51,7 +51,7 @@ def rescale(x: Floats, scale: Scale) -> Floats:
     return scaled
 
 
-@kernel(inline="always")
+@step
 def _place(x: float, knots: Floats, size: int) -> tuple[int, float, float, float, float]:
     """The first entry of a table of `size` that a value depends on, and the weights of four."""
     if len(knots) == 0:
@@ -73,7 +73,7 @@ def _place(x: float, knots: Floats, size: int) -> tuple[int, float, float, float
     )
 
 
-@kernel()
+@kernel(_nrt=False)
 def locate(x: Floats, knots: Floats, size: int, pieces: Array, values: Floats) -> None:
     """Fill in each row's piece of the spline, or its category's entry, and its four weights."""
     for i in range(len(x)):
@@ -81,13 +81,13 @@ def locate(x: Floats, knots: Floats, size: int, pieces: Array, values: Floats) -
         pieces[i] = first >> 1 if len(knots) else first
 
 
-@kernel(inline="always")
+@step
 def _look_up(table: Floats, place: tuple[int, float, float, float, float]) -> float:
     j, a, b, c, d = place
     return float(a * table[j] + b * table[j + 1] + c * table[j + 2] + d * table[j + 3])
 
 
-@kernel()
+@part(_nrt=True)
 def _cubics(table: Floats, knots: Floats) -> Floats:
     """A row for each stretch that the knots leave: an origin, and the cubic about it."""
     cubics = np.zeros((len(knots) + 1, 5))
@@ -126,7 +126,7 @@ def add_curve(eta: Floats, table: Floats, values: Floats, scale: Scale, knots: F
             part[i] += cubics[k, 1] + t * (cubics[k, 2] + t * (cubics[k, 3] + t * cubics[k, 4]))
 
 
-@kernel()
+@kernel(_nrt=False)
 def add_surface(
     eta: Floats, table: Floats, x: Floats, x_knots: Floats, z: Floats, z_knots: Floats
 ) -> None:

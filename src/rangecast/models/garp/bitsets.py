@@ -11,12 +11,12 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from rangecast.models.lanes import intrinsic, splat
 
 WORDS = 40
 BLOCK = 64 * WORDS
 
-_intrinsic: Callable[[Callable[..., Any]], Any] = intrinsic
 _WORD = ir.IntType(64)
 _PART = ir.VectorType(_WORD, 8)
 
@@ -39,7 +39,7 @@ def _combination(formula: Callable[..., Any]) -> Any:
 
         return types.void(sets, types.intp, types.intp, types.intp), build
 
-    return _intrinsic(operation)
+    return intrinsic(operation)
 
 
 set_union = _combination(lambda op, _, first, second: op.or_(first, second))
@@ -49,13 +49,7 @@ keep_difference = _combination(
 )
 
 
-@_intrinsic
-def count_word(_: Any, word: Any) -> Any:
-    """The number of bits set in a word."""
-    return types.intp(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
-
-
-@_intrinsic
+@intrinsic
 def count_half(_: Any, sets: Any, row: Any, half: Any) -> Any:
     """The number of a set's rows in the first (0) or second (1) half of the block."""
 
@@ -80,7 +74,7 @@ def count_half(_: Any, sets: Any, row: Any, half: Any) -> Any:
     return types.intp(sets, types.intp, types.intp), build
 
 
-@_intrinsic
+@intrinsic
 def positive_rows(_: Any, levels: Any, word: Any, terms: Any, n_terms: Any, constant: Any) -> Any:
     """The bits of one word's 64 rows where `constant` + sum((a + b x) x) is above zero.
 
@@ -89,7 +83,7 @@ def positive_rows(_: Any, levels: Any, word: Any, terms: Any, n_terms: Any, cons
     """
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        number, lane = ir.FloatType(), ir.IntType(32)
+        number = ir.FloatType()
         numbers, octets = ir.VectorType(number, 64), ir.VectorType(ir.IntType(8), 64)
 
         multiply_add = cgutils.get_or_insert_function(
@@ -97,8 +91,7 @@ def positive_rows(_: Any, levels: Any, word: Any, terms: Any, n_terms: Any, cons
         )
 
         def repeated(value: Any) -> Any:
-            first = builder.insert_element(numbers(None), builder.bitcast(value, number), lane(0))
-            return builder.shuffle_vector(first, first, ir.VectorType(lane, 64)(None))
+            return splat(builder, builder.bitcast(value, number), 64)
 
         words = builder.bitcast(_data(context, builder, levels, args[0]), octets.as_pointer())
         table = _data(context, builder, terms, args[2])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rangecast.arrays import Array, Floats, Indices, Mask
-from rangecast.kernels import kernel, random_below
+from rangecast.kernels import kernel, random_below, step
 from rangecast.models.garp.bitsets import count_half, keep_difference, set_union
 from rangecast.models.garp.rules import (
     ATOMIC,
@@ -18,7 +18,6 @@ from rangecast.models.garp.rules import (
     RANGE,
     TYPE,
     below,
-    inner_kernel,
     is_used,
 )
 from rangecast.models.garp.sample import DRAWS, HALF
@@ -66,7 +65,7 @@ def summarise(
     return n_usable
 
 
-@inner_kernel
+@step
 def _summarise_class(sets: Array, layer: int, label: int, trims: Array) -> tuple[float, float]:
     """Fill one class's intervals, and return the mean and variance of its scaled levels."""
     before = total = squares = 0
@@ -85,7 +84,7 @@ def _summarise_class(sets: Array, layer: int, label: int, trims: Array) -> tuple
     return mean, squares / (DRAWS * LOGIT_UNIT**2) - mean**2
 
 
-@inner_kernel
+@step
 def invent(
     rule: Array,
     kind: int,
@@ -123,7 +122,7 @@ def invent(
             rule[gene], rule[gene + 1] = trims[layer, label, k, 0], trims[layer, label, k, 1]
 
 
-@inner_kernel
+@step
 def mutate(rule: Array, layer: int, categorical: bool, reach: int, state: Array) -> None:
     """Move both numbers of one gene, used or not, by up to `reach`."""
     gene = GENES + 2 * layer
@@ -139,7 +138,7 @@ def mutate(rule: Array, layer: int, categorical: bool, reach: int, state: Array)
     rule[gene + 1] = rule[gene] if rule[TYPE] == ATOMIC else max(first, second)
 
 
-@inner_kernel
+@step
 def cross(one: Array, other: Array, log_odds: Array, state: Array) -> None:
     """Swap the genes between two cuts, for rules of the same type and conclusion."""
     cut, other_cut = random_below(state, len(log_odds) + 1), random_below(state, len(log_odds))
@@ -156,7 +155,7 @@ def cross(one: Array, other: Array, log_odds: Array, state: Array) -> None:
             one[k], other[k] = other[k], one[k]
 
 
-@inner_kernel
+@step
 def pick_parent(fitness: Floats, place: float) -> int:
     """The rule at `place` when all rules' fitnesses are laid end to end."""
     parent = 0

@@ -3,12 +3,11 @@
 import numpy as np
 
 from rangecast.arrays import Array, Floats, Indices, Mask
-from rangecast.kernels import kernel
+from rangecast.kernels import kernel, step
 from rangecast.models.garp.bitsets import (
     BLOCK,
     WORDS,
     count_half,
-    count_word,
     set_difference,
     set_union,
 )
@@ -24,11 +23,11 @@ from rangecast.models.garp.rules import (
     below,
     clear_sets,
     index_layer,
-    inner_kernel,
     match,
     workspace,
 )
 from rangecast.models.garp.scale import fill_edges, fill_levels
+from rangecast.models.lanes import count_bits
 
 ONE = np.uint64(1)
 
@@ -91,13 +90,13 @@ def apply_rules(rules: Array, sets: Array, levels: Array, terms: Array, deciding
             for word in range(WORDS):
                 rows = sets[MATCHED, word]
                 while rows:
-                    deciding[64 * word + count_word(~rows & (rows - ONE))] = rule
+                    deciding[64 * word + np.intp(count_bits(~rows & (rows - ONE)))] = rule
                     rows &= rows - ONE
         if count_half(sets, OPEN, 0) + count_half(sets, OPEN, 1) == 0:
             return
 
 
-@inner_kernel
+@step
 def _index_categories(codes: Floats, sets: Array, start: int, found: Mask) -> None:
     """Make the set of each category that the block holds. Code -1, the unseen one, comes first."""
     for code in range(len(found)):
@@ -110,7 +109,7 @@ def _index_categories(codes: Floats, sets: Array, start: int, found: Mask) -> No
         add_row(sets, start + code, row)
 
 
-@inner_kernel
+@step
 def _index_category_levels(sets: Array, layer: int, start: int, found: Mask, own: Array) -> None:
     """Make a categorical layer's sets for one model, whose levels of the categories are `own`."""
     clear_sets(sets, below(layer, 0), SETS_A_LAYER)
@@ -121,7 +120,7 @@ def _index_category_levels(sets: Array, layer: int, start: int, found: Mask, own
     accumulate(sets, layer)
 
 
-@inner_kernel
+@step
 def _split_by_weight(weights: Floats, firsts: Indices, masks: Array) -> int:
     """Cut a block into stretches of one weight within one word, and return their number."""
     count = 0
@@ -133,7 +132,7 @@ def _split_by_weight(weights: Floats, firsts: Indices, masks: Array) -> int:
     return count
 
 
-@inner_kernel
+@step
 def _add_votes(sets: Array, votes: Array) -> None:
     for word in range(WORDS):
         rows = sets[PRESENT, word]
@@ -187,7 +186,7 @@ def _project(
             present = undecided = 0.0
             for k in range(n_stretches):
                 word, weight = firsts[k] >> 6, weights[first + firsts[k]]
-                present += weight * count_word(sets[PRESENT, word] & masks[k])
-                undecided += weight * count_word(sets[OPEN, word] & masks[k])
+                present += weight * count_bits(sets[PRESENT, word] & masks[k])
+                undecided += weight * count_bits(sets[OPEN, word] & masks[k])
             totals[0, model] += present
             totals[1, model] += undecided

@@ -11,7 +11,7 @@ layer and level, the rows below that level, so an interval is the difference of 
 import numpy as np
 
 from rangecast.arrays import Array
-from rangecast.kernels import kernel
+from rangecast.kernels import kernel, step
 from rangecast.models.garp.bitsets import (
     BLOCK,
     WORDS,
@@ -20,6 +20,7 @@ from rangecast.models.garp.bitsets import (
     set_difference,
     set_union,
 )
+from rangecast.models.lanes import aligned_empty
 
 TYPES = ("range", "negated range", "atomic", "logit")
 RANGE, NEGATED, ATOMIC, LOGIT = range(4)
@@ -32,44 +33,38 @@ OPEN, MATCHED, PRESENT, BELOW = range(4)
 """The working sets: the rows still undecided, a rule's rows, the rows decided present."""
 SETS_A_LAYER = BYTE + 2
 
-inner_kernel = kernel(_nrt=False, forceinline=True)
-"""For a step of an inner loop: it allocates nothing, so it need not count references."""
-
 
 def workspace(n_layers: int, n_more_sets: int = 0) -> tuple[Array, Array, Array]:
     """Room for one block: its sets, its levels and the terms of a logit rule."""
-    n_words = (BELOW + n_layers * SETS_A_LAYER + n_more_sets) * WORDS
-    memory = np.empty(n_words + 8, dtype=np.uint64)
-    start = -memory.ctypes.data % 64 // 8  # Vectors that straddle cache lines load twice as slowly.
-    sets = memory[start : start + n_words].reshape(-1, WORDS)
+    sets = aligned_empty((BELOW + n_layers * SETS_A_LAYER + n_more_sets, WORDS), np.uint64)
     sets[:BELOW] = 0
     return sets, np.zeros((n_layers, BLOCK), np.uint8), np.empty((n_layers, 3), np.int32)
 
 
-@inner_kernel
+@step
 def is_used(rule: Array, gene: int) -> bool:
     """Whether the gene that starts at this position has a say in the rule."""
     return bool((rule[gene] != 0) | (rule[gene + 1] != (0 if rule[TYPE] == LOGIT else BYTE)))
 
 
-@inner_kernel
+@step
 def below(layer: int, level: int) -> int:
     """The place of the set of rows that lie below a level."""
     return BELOW + layer * SETS_A_LAYER + level
 
 
-@inner_kernel
+@step
 def add_row(sets: Array, place: int, row: int) -> None:
     sets[np.uintp(place), np.uintp(row >> 6)] |= np.uint64(1) << np.uint64(row & 63)
 
 
-@inner_kernel
+@step
 def clear_sets(sets: Array, start: int, count: int) -> None:
     for place in range(start, start + count):
         set_difference(sets, place, place, place)
 
 
-@inner_kernel
+@step
 def accumulate(sets: Array, layer: int) -> None:
     """Turn a layer's sets of rows just below each level into those of all rows below it."""
     for place in range(below(layer, 1), below(layer, SETS_A_LAYER)):
@@ -85,7 +80,7 @@ def index_layer(sets: Array, levels: Array, layer: int) -> None:
     accumulate(sets, layer)
 
 
-@inner_kernel
+@step
 def match(rule: Array, sets: Array, levels: Array, terms: Array) -> None:
     """Put into MATCHED the OPEN rows that a rule applies to."""
     genes = rule[GENES:]

@@ -7,8 +7,8 @@ A category's level is its share of presences in the run's sample, and 0 if it is
 import numpy as np
 
 from rangecast.arrays import Array, Floats
-from rangecast.kernels import kernel
-from rangecast.models.garp.rules import BYTE, inner_kernel
+from rangecast.kernels import kernel, step
+from rangecast.models.garp.rules import BYTE
 
 TOP_LEVEL = 253
 PIECES = 21
@@ -74,7 +74,7 @@ def fill_edges(knots: Floats, edges: Floats) -> None:
         edges[level] = np.inf
 
 
-@inner_kernel
+@step
 def _round(edges: Floats, step: float) -> None:
     if 1e-20 < step < 1e20:
         decimals = 1 - int(np.floor(np.log10(step)))
@@ -83,7 +83,7 @@ def _round(edges: Floats, step: float) -> None:
             edges[k] = np.rint(edges[k] * up / down) * down / up
 
 
-@inner_kernel
+@step
 def _nearest_edge(value: float, start: float, per_unit: float) -> int:
     """The level whose lowest value is nearest, if the steps from level 2 at `start` are equal."""
     place = (value - start) * per_unit + 2.5

@@ -7,7 +7,7 @@ out every rule for presence. A place with fitness 0 is empty.
 import numpy as np
 
 from rangecast.arrays import Array, Floats, Indices, Mask
-from rangecast.kernels import kernel, random_below, random_share
+from rangecast.kernels import kernel, random_below, random_share, step
 from rangecast.models.garp.bitsets import count_half
 from rangecast.models.garp.breeding import TRIMS, cross, invent, mutate, pick_parent, summarise
 from rangecast.models.garp.rules import (
@@ -17,7 +17,6 @@ from rangecast.models.garp.rules import (
     RANGE,
     TYPE,
     TYPES,
-    inner_kernel,
     is_used,
     match,
 )
@@ -69,7 +68,7 @@ def search(
     return archive[order], counts[order], generations, cost
 
 
-@inner_kernel
+@step
 def z_score(covered: int, correct: int) -> float:
     """How far a rule's hits are above chance, which is one half in a balanced sample."""
     return float((2 * correct - covered) / np.sqrt(covered)) if covered >= LEAST_COVERED else 0.0
@@ -131,19 +130,19 @@ def _evolve(
     return max_generations
 
 
-@inner_kernel
+@step
 def _shelf(rule: Array) -> int:
     """The first place for rules of this type and conclusion."""
     return int((2 * rule[TYPE] + rule[CONCLUSION]) * SHELF)
 
 
-@inner_kernel
+@step
 def _copy(rule: Array, target: Array) -> None:
     for k in range(len(rule)):
         target[k] = rule[k]
 
 
-@inner_kernel
+@step
 def _place_for(rule: Array, own: float, archive: Array, fitness: Floats) -> int:
     """The place that a rule wins, or -1. It must beat a similar rule, or else the shelf's worst."""
     worst = first = _shelf(rule)
@@ -157,7 +156,7 @@ def _place_for(rule: Array, own: float, archive: Array, fitness: Floats) -> int:
     return worst
 
 
-@inner_kernel
+@step
 def _similar(rule: Array, other: Array) -> bool:
     """Whether two rules of one shelf use the same layers and, if they are boxes, overlap."""
     for gene in range(GENES, len(rule), 2):

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from rangecast.arrays import Floats, Indices
-from rangecast.kernels import kernel
+from rangecast.kernels import kernel, part, step
 
 DAMPING = 1e-10
 """Added to the curvature's diagonal, as a share of it. It bounds steps and moves no optimum."""
@@ -23,7 +23,7 @@ def minimise_quadratic(
     size = len(start)
     point, slope = start.copy(), slope.copy()
     factor, move, signs = np.empty((size, size)), np.empty(size), np.zeros(size)
-    active, count = np.empty(size, dtype=np.intp), int(np.intp(0))
+    active, count = np.empty(size, dtype=np.intp), 0
     for j in range(size):
         if point[j] != 0 or penalties[j] == 0:
             signs[j] = 1.0 if point[j] >= 0 else -1.0
@@ -69,18 +69,18 @@ def minimise_quadratic(
     return point
 
 
-@kernel()
+@step
 def _damping(diagonal: float) -> float:
     return DAMPING * diagonal + 1e-280
 
 
-@kernel()
+@step
 def _add(target: Floats, source: Floats, multiple: float, count: int) -> None:
     for i in range(count):
         target[i] += multiple * source[i]
 
 
-@kernel(fastmath={"reassoc", "contract"})
+@part(fastmath={"reassoc", "contract"})
 def _solve_forward(factor: Floats, values: Floats, count: int) -> None:
     for a in range(count):
         known = 0.0
@@ -89,7 +89,7 @@ def _solve_forward(factor: Floats, values: Floats, count: int) -> None:
         values[a] = (values[a] - known) / factor[a, a]
 
 
-@kernel()
+@part()
 def _extend(factor: Floats, curvature: Floats, active: Indices, count: int) -> None:
     """Add the factor's row for the last active coefficient, given its row of the curvature."""
     last = count - 1
@@ -103,7 +103,7 @@ def _extend(factor: Floats, curvature: Floats, active: Indices, count: int) -> N
     row[last] = math.sqrt(max(rest, 0.0) + _damping(row[last]))
 
 
-@kernel()
+@part()
 def _shrink(factor: Floats, active: Indices, leaving: int, count: int) -> None:
     """Take a coefficient out, leaving `count`, and make the factor triangular by rotations."""
     for a in range(leaving, count):

@@ -61,7 +61,7 @@ class Curves:
         return shapes == [(size,) for size in sizes]
 
 
-@kernel()
+@kernel(_nrt=False)
 def _add_parabolas(eta: Floats, sites: Floats, parabolas: Floats) -> None:
     for j in range(len(sites)):
         x, centre, linear, quadratic = sites[j], parabolas[0, j], parabolas[1, j], parabolas[2, j]
@@ -70,7 +70,7 @@ def _add_parabolas(eta: Floats, sites: Floats, parabolas: Floats) -> None:
                 eta[i] += (linear + quadratic * (x[i] - centre)) * (x[i] - centre)
 
 
-@kernel()
+@kernel(_nrt=False)
 def _add_effects(eta: Floats, codes: Floats, effects: Floats) -> None:
     for i in range(len(eta)):
         if 0 <= codes[i] < len(effects):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rangecast.arrays import Floats, Indices
-from rangecast.kernels import kernel
+from rangecast.kernels import kernel, part, step
 from rangecast.models.linear.rows import CACHED_ROWS
 
 NUMBER, LEVEL, UNKNOWN = range(3)
@@ -29,7 +29,7 @@ class Recipe(NamedTuple):
     products: Indices
 
 
-@kernel()
+@part()
 def _fill_factors(recipe: Recipe, sites: Floats, start: int, count: int, out: Floats) -> None:
     for f in range(1, len(out)):
         kind, variable, link = recipe.factors[f, 0], recipe.factors[f, 1], recipe.factors[f, 2]
@@ -46,7 +46,7 @@ def _fill_factors(recipe: Recipe, sites: Floats, start: int, count: int, out: Fl
                 values[i] = (1.0 if x[i] == a else 0.0) + b * linked[i]
 
 
-@kernel(inline="always")
+@step
 def _add_column(
     factors: Floats, product: Indices, multiple: float, spare: Floats, out: Floats
 ) -> None:
@@ -66,7 +66,9 @@ def add_columns(recipe: Recipe, sites: Floats, multiples: Floats, out: Floats, f
 
     The sites are those from `first` on.
     """
-    factors, spare = np.ones((len(recipe.factors), CACHED_ROWS)), np.empty((2, CACHED_ROWS))
+    factors, spare = np.empty((len(recipe.factors), CACHED_ROWS)), np.empty((2, CACHED_ROWS))
+    for i in range(CACHED_ROWS):
+        factors[0, i] = 1.0
     for start in range(0, sites.shape[1], CACHED_ROWS):
         count = min(CACHED_ROWS, sites.shape[1] - start)
         _fill_factors(recipe, sites, start, count, factors)

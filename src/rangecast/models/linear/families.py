@@ -6,13 +6,14 @@ intercept can be changed by one multiplication a row.
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
 from rangecast.arrays import Floats
-from rangecast.kernels import kernel
-from rangecast.models.linear.elementary import exp, expm1, log1p_share
+from rangecast.kernels import kernel, part, step
+from rangecast.models.elementary import exp, expm1, log1p_share
 
 LOGIT, CLOGLOG, POISSON, GAUSSIAN = range(4)
 FAMILIES = {"logit": LOGIT, "cloglog": CLOGLOG, "poisson": POISSON, "gaussian": GAUSSIAN}
@@ -73,15 +74,21 @@ def link(family: int, mean: float) -> float:
     return math.log(mean) if family == POISSON else mean
 
 
+@step
+def _held_exp(x: float, least: float) -> Any:
+    """The exponential of `x` held from `least` to `LARGEST_EXPONENT`. NaN stays NaN."""
+    return exp(least if x < least else LARGEST_EXPONENT if x > LARGEST_EXPONENT else x)
+
+
 @kernel()
 def inverse_link(family: int, eta: Floats) -> Floats:
     """Turn a linear predictor into expected values, in place."""
     if family == LOGIT:
         for i in range(len(eta)):
-            eta[i] = 1 / (1 + exp(-eta[i], 700.0))
+            eta[i] = 1 / (1 + exp(-eta[i]))
     elif family != GAUSSIAN:
         for i in range(len(eta)):
-            eta[i] = exp(eta[i], LARGEST_EXPONENT)
+            eta[i] = _held_exp(eta[i], -700.0)
     if family == CLOGLOG:
         for i in range(len(eta)):
             eta[i] = -expm1(-eta[i])
@@ -91,15 +98,13 @@ def inverse_link(family: int, eta: Floats) -> Floats:
 @kernel()
 def exponentials(family: int, eta: Floats) -> Floats:
     """The `rate` that the other kernels take. The Gaussian family has no use for it."""
-    if family == GAUSSIAN:
-        return np.ones(len(eta))
     rate = np.empty(len(eta))
     for i in range(len(eta)):
-        rate[i] = exp(-LARGEST_EXPONENT if eta[i] < -LARGEST_EXPONENT else eta[i], LARGEST_EXPONENT)
+        rate[i] = 1.0 if family == GAUSSIAN else _held_exp(eta[i], -LARGEST_EXPONENT)
     return rate
 
 
-@kernel()
+@part(_nrt=True)
 def row_likelihoods(family: int, y: Floats, eta: Floats, rate: Floats) -> Floats:
     """Each row's log-likelihood at a dispersion of 1, without its constant."""
     rows = np.empty(len(y))
@@ -120,7 +125,7 @@ def row_likelihoods(family: int, y: Floats, eta: Floats, rate: Floats) -> Floats
     return rows
 
 
-@kernel()
+@part(_nrt=True)
 def log_likelihood(family: int, y: Floats, weights: Floats, eta: Floats, rate: Floats) -> float:
     """The weighted sum of `row_likelihoods`."""
     rows, total = row_likelihoods(family, y, eta, rate), 0.0
@@ -129,7 +134,7 @@ def log_likelihood(family: int, y: Floats, weights: Floats, eta: Floats, rate: F
     return total
 
 
-@kernel()
+@kernel(_nrt=False)
 def differentiate(
     family: int, y: Floats, weights: Floats, eta: Floats, rate: Floats, out: Floats
 ) -> None:

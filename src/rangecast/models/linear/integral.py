@@ -15,7 +15,7 @@ import math
 import numpy as np
 
 from rangecast.arrays import Floats, Indices
-from rangecast.kernels import kernel
+from rangecast.kernels import kernel, part
 from rangecast.models.linear.families import (
     GAUSSIAN,
     differentiate,
@@ -36,7 +36,7 @@ MOST_MODE_STEPS = 200
 VARIANCE, PRECISION, SHRINKAGE, SPREAD = range(4)
 
 
-@kernel(fastmath=REORDER)
+@part(fastmath=REORDER)
 def _sum_by_leaf(values: Floats, starts: Indices, out: Floats) -> None:
     for j in range(len(out)):
         total = 0.0
@@ -45,7 +45,7 @@ def _sum_by_leaf(values: Floats, starts: Indices, out: Floats) -> None:
         out[j] = total
 
 
-@kernel()
+@part()
 def _factorise(information: Floats, parents: Indices, nodes: Floats) -> None:
     """Find what the rows below each group know of its total, and that total's variance."""
     for g in range(nodes.shape[1]):
@@ -58,7 +58,7 @@ def _factorise(information: Floats, parents: Indices, nodes: Floats) -> None:
         nodes[SPREAD, g] = shrinkage * (nodes[VARIANCE, g] + shrinkage * nodes[SPREAD, parents[g]])
 
 
-@kernel()
+@part(_nrt=True)
 def _times_covariance(values: Floats, parents: Indices, nodes: Floats) -> Floats:
     """C @ values, followed by the same totals for the outer groups."""
     work = np.zeros(len(parents) + 1)
@@ -72,7 +72,7 @@ def _times_covariance(values: Floats, parents: Indices, nodes: Floats) -> Floats
     return work
 
 
-@kernel()
+@part(_nrt=True)
 def _pool(values: Floats, groups: Indices, size: int, out: Floats) -> None:
     """K_level @ values: give each leaf the sum over its group."""
     sums = np.zeros(size)
@@ -142,7 +142,7 @@ def find_modes(
     return -math.inf
 
 
-@kernel(fastmath=REORDER)
+@part(fastmath=REORDER)
 def _leaf_moments(
     columns: Floats, first: Floats, second: Floats, third: Floats, starts: Indices, out: Floats
 ) -> None:
@@ -160,7 +160,7 @@ def _leaf_moments(
             out[0, k, j], out[1, k, j], out[2, k, j] = a, b, c
 
 
-@kernel()
+@part(_nrt=True)
 def _add_tree_volume(
     slopes: Floats,
     parents: Indices,

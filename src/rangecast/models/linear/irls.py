@@ -122,7 +122,7 @@ def diverging(design: Floats, response: Response, solution: Solution, penalty: F
     return np.asarray(moves & (np.abs(step) > 1e-4 * np.abs(step).max()))
 
 
-@kernel()
+@kernel(_nrt=False)
 def penalise(penalty: Floats, point: Floats, gradient: Floats, information: Floats) -> float:
     """Add a quadratic penalty to the gradient and the information, and return its size."""
     size = 0.0

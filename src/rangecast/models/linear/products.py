@@ -6,7 +6,7 @@ For a few dozen columns these beat BLAS, and their sums do not depend on its thr
 import numpy as np
 
 from rangecast.arrays import Floats
-from rangecast.kernels import kernel
+from rangecast.kernels import kernel, part
 
 REORDER = {"reassoc", "contract"}
 """Lets sums be vectorised while NaN and infinity keep their meaning."""
@@ -25,7 +25,7 @@ def combine(columns: Floats, coefficients: Floats) -> Floats:
     return total
 
 
-@kernel(fastmath=REORDER)
+@part(fastmath=REORDER)
 def add_products(out: Floats, columns: Floats, values: Floats) -> None:
     """Add each column's inner product with `values` to `out`."""
     for j in range(columns.shape[0]):
@@ -35,13 +35,13 @@ def add_products(out: Floats, columns: Floats, values: Floats) -> None:
         out[j] += total
 
 
-@kernel()
+@part()
 def add_cross(out: Floats, left: Floats, right: Floats, weights: Floats) -> None:
     """Add the lower triangle of `left @ diag(weights) @ right.T` to `out`, and mirror it."""
-    add_cross_from(out, left, right, weights, int(np.intp(0)))
+    add_cross_from(out, left, right, weights, 0)
 
 
-@kernel(fastmath=REORDER)
+@part(fastmath=REORDER)
 def add_cross_from(out: Floats, left: Floats, right: Floats, weights: Floats, first: int) -> None:
     """`add_cross` for the rows of the triangle from `first` on."""
     last = left.shape[0] - 1

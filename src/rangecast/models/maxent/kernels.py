@@ -8,7 +8,7 @@ a category. The bounds are the two ends of a hinge, the knot of a threshold, or 
 import numpy as np
 
 from rangecast.arrays import Floats, Indices
-from rangecast.kernels import kernel
+from rangecast.kernels import kernel, part
 
 LINEAR, PRODUCT, FORWARD_HINGE, REVERSE_HINGE, THRESHOLD, CATEGORY = range(6)
 SEGMENTS = 49
@@ -18,7 +18,7 @@ THRESHOLDS = 50
 _SUMS = {"reassoc", "contract", "nnan", "nsz"}
 
 
-@kernel(fastmath={"contract", "nnan", "nsz"})
+@part(fastmath={"contract", "nnan", "nsz"})
 def _values(feature: Indices, bounds: Floats, sites: Floats, start: int, out: Floats) -> None:
     """Fill `out` with a feature's unclamped values at the sites from `start` on."""
     kind, x = feature[0], sites[feature[1], start:]
@@ -45,9 +45,11 @@ def _values(feature: Indices, bounds: Floats, sites: Floats, start: int, out: Fl
 @kernel(fastmath=_SUMS)
 def moments(table: Indices, bounds: Floats, sites: Floats, weights: Floats) -> Floats:
     """Each feature's weighted mean, and its weighted sum of squares about that, in two rows."""
-    result, values, total = np.empty((2, len(table))), np.empty(len(weights)), weights.sum()
+    result, values, total = np.empty((2, len(table))), np.empty(len(weights)), 0.0
+    for i in range(len(weights)):
+        total += weights[i]
     for f in range(len(table)):
-        _values(table[f], bounds[f], sites, int(np.intp(0)), values)
+        _values(table[f], bounds[f], sites, 0, values)
         # Measured from the first value, a constant has a spread of exactly 0.
         first, mean, squares = values[0], 0.0, 0.0
         for i in range(len(values)):
@@ -61,7 +63,7 @@ def moments(table: Indices, bounds: Floats, sites: Floats, weights: Floats) -> F
     return result
 
 
-@kernel()
+@kernel(_nrt=False)
 def fill_block(
     table: Indices, bounds: Floats, centres: Floats, sites: Floats, start: int, out: Floats
 ) -> None:
@@ -123,7 +125,7 @@ def totals(
             out[f] = above / (SEGMENTS - detail) if forward else (sums[0] - above) / detail
 
 
-@kernel(fastmath=_SUMS)
+@part(fastmath=_SUMS)
 def _dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -131,7 +133,7 @@ def _dot(left: Floats, right: Floats) -> float:
     return total
 
 
-@kernel()
+@part()
 def _accumulate_downwards(values: Floats) -> None:
     for k in range(len(values) - 2, -1, -1):
         values[k] += values[k + 1]
@@ -189,6 +191,6 @@ def add_features(
                 value = min(max(x[i], low), high) * min(max(other[i], other_low), other_high)
                 eta[i] += coefficient * min(max(value, least), most)
         else:
-            _values(table[f], bounds[f], sites, int(np.intp(0)), row)
+            _values(table[f], bounds[f], sites, 0, row)
             for i in range(len(eta)):
                 eta[i] += coefficient * row[i]

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from rangecast.arrays import Floats, Indices
 from rangecast.errors import InputError
 from rangecast.models.base import Classifier, Model, Regressor, Training
+from rangecast.models.lanes import aligned_zeros
 from rangecast.models.network.inputs import (
     blocks_of,
     count_inputs,
@@ -22,6 +23,7 @@ from rangecast.models.network.inputs import (
 from rangecast.models.network.kernels import (
     BINOMIAL,
     GAUSSIAN,
+    LANES,
     POISSON,
     Penalty,
     Rows,
@@ -29,7 +31,6 @@ from rangecast.models.network.kernels import (
     forward,
     minimise,
 )
-from rangecast.models.network.lanes import LANES, aligned_zeros
 from rangecast.settings import check_choice, check_number
 
 MOST_WEIGHTS = 20_000

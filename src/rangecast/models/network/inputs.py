@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from rangecast.arrays import Array, Floats, Indices
-from rangecast.models.network.lanes import LANES, aligned_zeros
+from rangecast.models.lanes import aligned_zeros
+from rangecast.models.network.kernels import LANES
 
 _HEAVY_TAIL = 50.0  # The standard deviation, in median deviations. A normal variable has 1.5.
 _SAMPLE = 501
@@ -70,17 +71,19 @@ def input_blocks(X: Floats, amounts: Amounts, indicators: Indicators, dtype: Any
     """The inputs of these rows, in the shape (blocks, inputs, LANES)."""
     n_blocks = -(-len(X) // LANES)
     blocks = aligned_zeros((n_blocks, count_inputs(amounts, indicators), LANES), dtype)
-    padded = np.zeros((n_blocks, LANES))
-    line = padded.reshape(-1)[: len(X)]
-    for position, (column, median, bend, centre, scale) in enumerate(amounts):
-        values = _bent(X[:, column], median, bend) if bend else X[:, column]
-        with np.errstate(over="ignore"):
-            np.subtract(values, centre, out=line)
+    if not len(X):
+        return blocks
+    lines = np.zeros((len(amounts), n_blocks * LANES))
+    with np.errstate(over="ignore"):
+        for line, (column, median, bend, centre, scale) in zip(lines, amounts, strict=True):
+            values = _bent(X[:, column], median, bend) if bend else X[:, column]
+            np.subtract(values, centre, out=line[: len(X)])
             line /= scale
-        blocks[:, position] = padded.clip(-_FARTHEST, _FARTHEST, out=padded)
+    lines.clip(-_FARTHEST, _FARTHEST, out=lines)
     position = len(amounts)
+    blocks[:, :position] = lines.reshape(position, n_blocks, LANES).swapaxes(0, 1)
     for column, codes, shares in indicators:
-        line[:] = X[:, column]
+        padded = blocks_of(X[:, column], np.float64).reshape(n_blocks, LANES)
         # Centred indicators are all 0 for the average category, which stands in for a new one.
         known = np.isin(padded, codes)[:, None]
         matches = padded[:, None] == codes[:, None]

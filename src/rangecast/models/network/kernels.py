@@ -7,23 +7,19 @@ and inputs. Rows come in blocks: `inputs` has the shape (blocks, inputs, LANES).
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
 
 from rangecast.arrays import Array, Floats
-from rangecast.kernels import kernel
-from rangecast.models.network.lanes import (
-    FOLDED,
-    LANES,
-    accumulate,
-    aligned_zeros,
-    exp,
-    load,
-    log1p,
-    repeat,
-    store,
-    where_positive,
-)
+from rangecast.kernels import kernel, part
+from rangecast.models.elementary import exp, log1p_share
+from rangecast.models.lanes import address, aligned_zeros, intrinsic, makers, shuffle, store, where
 
 BINOMIAL, GAUSSIAN, POISSON = range(3)
+
+LANES = 64
+"""The rows in a block."""
+FOLDED = 16
+"""How many partial sums `accumulate` keeps: a cache line of float32."""
 
 PATIENCE = 20
 """Early stopping ends a fit after this many iterations without a better held-out loss."""
@@ -35,6 +31,9 @@ _BLOCKS_PER_SUM = 32  # Partial sums move to float64 this often, so rounding doe
 _FIRST_INVERSE_HESSIAN = 30.0
 _LEAST_GAIN = 1e-9
 _PERFECT_FIT = 1e-6
+
+load, repeat = makers(LANES)
+_FUSE = {"contract"}
 
 
 class Rows(NamedTuple):
@@ -64,7 +63,22 @@ class Scratch(NamedTuple):
         return cls(np.zeros(n_weights, dtype), nodes, aligned_zeros((n_weights + 1, FOLDED), dtype))
 
 
-@kernel(inline="always")
+@intrinsic
+def accumulate(_: Any, sums: Any, row: Any, lanes: Any) -> Any:
+    """Add a block's numbers to a row of `FOLDED` partial sums."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> None:
+        start = builder.mul(args[1], args[1].type(FOLDED))
+        place = address(context, builder, sums, args[0], start, FOLDED)
+        total = builder.load(place, align=4)
+        for first in range(0, LANES, FOLDED):
+            total = builder.fadd(total, shuffle(builder, args[2], range(first, first + FOLDED)))
+        builder.store(total, place, align=4)
+
+    return types.none(sums, types.intp, lanes), build
+
+
+@part(forceinline=True, fastmath=_FUSE)
 def _forward(weights: Array, inputs: Array, block: int, nodes: Array) -> Any:
     """The output of one block before its link. Leaves the hidden nodes' values in `nodes`."""
     hidden, width = len(nodes), inputs.shape[1]
@@ -73,24 +87,25 @@ def _forward(weights: Array, inputs: Array, block: int, nodes: Array) -> Any:
         first = node * (width + 1)
         negated = repeat(-weights[np.uintp(first)])
         for j in range(width):
-            negated = negated - weights[np.uintp(first + 1 + j)] * load(inputs, block * width + j)
-        store(nodes, node, negated)
+            column = load(inputs, (block * width + j) * LANES)
+            negated = negated - weights[np.uintp(first + 1 + j)] * column
+        store(nodes, node * LANES, negated)
     output = repeat(weights[np.uintp(top)])
     for node in range(hidden):
-        value = 1.0 / (1.0 + exp(load(nodes, node)))
-        store(nodes, node, value)
+        value = 1.0 / (1.0 + exp(load(nodes, node * LANES)))
+        store(nodes, node * LANES, value)
         output = output + weights[np.uintp(top + 1 + node)] * value
     return output
 
 
-@kernel()
+@kernel(_nrt=False)
 def forward(weights: Array, inputs: Array, nodes: Array, outputs: Array) -> None:
     """Write every row's output before its link."""
     for block in range(len(inputs)):
-        store(outputs, block, _forward(weights, inputs, block, nodes))
+        store(outputs, block * LANES, _forward(weights, inputs, block, nodes))
 
 
-@kernel(inline="always")
+@part(forceinline=True, fastmath=_FUSE)
 def _loss_and_slope(family: int, output: Any, y: Any) -> tuple[Any, Any]:
     if family == GAUSSIAN:
         error = output - y
@@ -101,12 +116,12 @@ def _loss_and_slope(family: int, output: Any, y: Any) -> tuple[Any, Any]:
     # Written for the wrong class, so that a confident, right answer loses no digits.
     sign = 1.0 - 2.0 * y
     wrong = sign * output
-    small = exp(where_positive(wrong, 0.0 - wrong, wrong))
-    loss = where_positive(wrong, wrong, 0.0) + log1p(small)
-    return loss, sign * where_positive(wrong, 1.0, small) / (1.0 + small)
+    small = exp(where(wrong > 0, 0.0 - wrong, wrong))
+    loss = where(wrong > 0, wrong, 0.0) + log1p_share(small)
+    return loss, sign * where(wrong > 0, 1.0, small) / (1.0 + small)
 
 
-@kernel()
+@part(fastmath=_FUSE)
 def objective(
     point: Floats, rows: Rows, family: int, penalty: Penalty, scratch: Scratch, gradient: Floats
 ) -> float:
@@ -126,19 +141,19 @@ def objective(
         gradient[i] = 2 * point[i] * (decay + elimination * knee * inverse * inverse)
     for block in range(len(inputs)):
         output = _forward(weights, inputs, block, nodes)
-        loss, slope = _loss_and_slope(family, output, load(response, block))
-        share = load(shares, block)
+        loss, slope = _loss_and_slope(family, output, load(response, block * LANES))
+        share = load(shares, block * LANES)
         slope = slope * share
-        accumulate(sums, size, loss, share)
-        accumulate(sums, top, slope, 1.0)
+        accumulate(sums, size, loss * share)
+        accumulate(sums, top, slope)
         for node in range(hidden):
-            value = load(nodes, node)
-            accumulate(sums, top + 1 + node, slope, value)
+            value = load(nodes, node * LANES)
+            accumulate(sums, top + 1 + node, slope * value)
             back = slope * weights[np.uintp(top + 1 + node)] * (value - value * value)
             first = node * (width + 1)
-            accumulate(sums, first, back, 1.0)
+            accumulate(sums, first, back)
             for j in range(width):
-                accumulate(sums, first + 1 + j, back, load(inputs, block * width + j))
+                accumulate(sums, first + 1 + j, back * load(inputs, (block * width + j) * LANES))
         if (block + 1) % _BLOCKS_PER_SUM == 0 or block + 1 == len(inputs):
             for i in range(size):
                 gradient[i] += _drain(sums, i)
@@ -146,7 +161,7 @@ def objective(
     return total
 
 
-@kernel(fastmath={"reassoc"})
+@part(fastmath={"reassoc"})
 def _drain(sums: Array, i: int) -> float:
     total = 0.0
     for lane in range(FOLDED):
@@ -155,7 +170,7 @@ def _drain(sums: Array, i: int) -> float:
     return total
 
 
-@kernel(fastmath={"reassoc", "contract"})
+@part(fastmath={"reassoc", "contract"})
 def _dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -163,13 +178,13 @@ def _dot(left: Floats, right: Floats) -> float:
     return total
 
 
-@kernel(fastmath={"contract"})
+@part(fastmath=_FUSE)
 def _add(target: Floats, factor: float, source: Floats) -> None:
     for i in range(len(target)):
         target[i] += factor * source[i]
 
 
-@kernel()
+@part()
 def _scale(target: Floats, factor: float, source: Floats) -> None:
     for i in range(len(target)):
         target[i] = factor * source[i]
