@@ -30,6 +30,8 @@ def test_the_answer_gives_the_numbers_of_the_tables(sites):
     assert "glm:temp ranks first of 2 models, so it is the one to use" in answer["Which model"]
     assert f"AUC {score:.3f} (95% interval {low:.3f} to {high:.3f})" in answer["What to expect"]
     assert f"gives it {scores['fold_mean']['random:5']:.3f}" in answer["Random validation"]
+    folds = result.fold_scores.query("model == 'glm:temp' and design == 'bands:5'")["auc"]
+    assert f"Single folds gave {folds.min():.3f} to {folds.max():.3f}" in answer["What to expect"]
     assert "chance" not in answer["What to expect"]
 
 
@@ -39,6 +41,13 @@ def test_a_winner_without_skill_is_not_recommended(survey):
     text = " ".join(rc.assess(sites, ["glm:rain", "glm:noise"], "bands:5").findings)
     assert "has not shown any skill" in text
     assert "the one to use" not in text
+
+
+def test_nor_is_the_baseline(survey):
+    survey["seen"] = (survey["lon"] > 7.5).astype(int)
+    sites = rc.read_sites(survey, response="seen", predictors="rain")
+    first = rc.assess(sites, ["glm", "coordinates"], "bands:2", repeats=1).findings[0]
+    assert first == "Under bands:2, coordinates ranks first of 2 models."
 
 
 def test_a_distant_target_is_said_to_be_harder_than_the_design(sites, survey):

@@ -1,7 +1,7 @@
 """Ranking the models, and saying in words what the scores show."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -118,8 +118,8 @@ class Ranking:
                 )
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 
-    def choice(self) -> list[str]:
-        """Which model to use, and which others would do as well."""
+    def choice(self, unusable: Collection[str] = ()) -> list[str]:
+        """Which model to use, and which others would do as well. Some are never recommended."""
         if (design := self.design) is None:
             return ["No model is ranked: in-sample scores say nothing of new sites."]
         if not (winners := self.winners(design)):
@@ -136,7 +136,9 @@ class Ranking:
         )  # fmt: skip
         first = f"Under {design}, {' and '.join(winners)} {claim}"
         if count > 1 and len(winners) == 1 and not self._like_chance(winners[0]):
-            first += ", so it is the one to use" * (self.kinds[design] != "random")
+            first += ", so it is the one to use" * (
+                self.kinds[design] != "random" and winners[0] not in unusable
+            )
         return [f"{first}.", *filter(None, [self._close_call(design, winners[0])])]
 
     def expectation(self, model: str) -> list[str]:
@@ -152,9 +154,10 @@ class Ranking:
         interval = f" (95% interval {format_score(low)} to {format_score(high)})"
         taken = "pooled over" if basis == "pooled" else "the mean of"
         source = f"from {design}" if folds == 1 else f"{taken} the folds of {design}"
+        source += f", which imitates {imitated_by(design, self.kinds[design])}"
         sentences = [
             f"Expect {title} {format_score(score)}{interval * bool(np.isfinite(low))}. "
-            f"That is {source}, which imitates {imitated_by(design, self.kinds[design])}."
+            f"That is {'on the independent test records' if design == 'test' else source}."
         ]
         if self._like_chance(model):
             sentences.append(

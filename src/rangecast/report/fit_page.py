@@ -53,7 +53,7 @@ class FitPage(Page):
     def answer(self) -> Answer:
         model = [
             f"The model is {self.model.label}. It was fitted to all {len(self.model.y):,} sites, "
-            f"and predicts {self.model.quantity}."
+            f"and predicts the {self.model.quantity}."
         ]
         if self._choice:
             model.append(f"It was chosen {self._choice}.")
@@ -159,7 +159,9 @@ class FitPage(Page):
             if self._choice:
                 what = "The choice could not be validated, so its score is flattered"
             return {SCORE: [f"{what}: {note}. Try fewer folds, or another design."]}
-        answer = expectation(ranking, self.validation.audit, self._scored)
+        answer = expectation(
+            ranking, self.validation.comparison.fold_scores, self.validation.audit, self._scored
+        )
         if self._choice:
             leader = next(model for model in ranking.order() if model != SELECTED)
             answer[SCORE].insert(

@@ -69,12 +69,12 @@ class Reach:
             return {}
         from rangecast.report.place_figures import overview_map
 
-        caption = (
-            "Where the model extrapolates: cells outside the training range of a predictor, or of "
-            "a category that training lacked."
-        )
+        where = "the model extrapolates: beyond a predictor's training range, or in a new category."
+        caption = f"Where {where}"
         if overview.prediction is not None:
-            caption = f"The prediction of {self.model}, fitted to all sites. {caption}"
+            caption = (
+                f"The prediction of {self.model}, fitted to all sites. It is pale where {where}"
+            )
         if overview.step > 1:
             caption += (
                 f" One cell in {overview.step} each way is drawn; rangecast predict maps them all."

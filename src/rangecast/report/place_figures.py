@@ -72,7 +72,7 @@ def overview_map(overview: Overview, records: Floats, quantity: str) -> Figure:
     predicted = overview.prediction
     titles = ["Prediction"] * (predicted is not None) + ["Outside the training range"]
     if predicted is not None and len(records):
-        legend = {"Presences": _record_look(records) | {"ms": 4}} | legend
+        legend = {"Presences": _record_look(records) | {"ms": 4, "mew": 0.6}} | legend
     bar = None if predicted is None else 0
     figure, axes = _map_panels(titles, grid.extent, grid.crs, legend, bar)
     _show(axes[-1], classes, grid, cmap=ListedColormap(colours), vmin=-0.5, vmax=len(names) + 0.5)
@@ -81,6 +81,8 @@ def overview_map(overview: Overview, records: Floats, quantity: str) -> Figure:
         sound = predicted[classes == 0] if (classes == 0).any() else predicted
         low, high = np.nanquantile(sound, [0, 1])
         image = _show(axes[0], predicted, grid, cmap="viridis", vmin=low, vmax=high)
+        veil = np.where(classes > 0, 1.0, np.nan)
+        _show(axes[0], veil, grid, cmap=ListedColormap([(1, 1, 1, 0.7)]))
         _plot_records(axes[0], grid, records)
         _colour_bar(axes[0], image, quantity)
     return figure
@@ -89,7 +91,7 @@ def overview_map(overview: Overview, records: Floats, quantity: str) -> Figure:
 @styled()
 def vote_maps(shares: Mapping[str, Floats], grid: Grid, records: Floats) -> Figure:
     """Maps of the share of runs that predict presence, side by side, with the records."""
-    legend = {"Presences": _record_look(records) | {"ms": 4}}
+    legend = {"Presences": _record_look(records) | {"ms": 4, "mew": 0.6}}
     figure, axes = _map_panels(list(shares), grid.extent, grid.crs, legend, len(shares) - 1)
     for panel, share in zip(axes, shares.values(), strict=True):
         image = _show(panel, share, grid, cmap="viridis", vmin=0, vmax=1)
@@ -125,12 +127,14 @@ def _map_panels(
     """Maps of one extent, as large as its shape allows, with room for a `bar` beside one."""
     left, right, bottom, top = extent
     shape = abs((top - bottom) / (right - left)) * _stretch(crs, (top + bottom) / 2)
-    across = 3 if len(titles) in (3, 5, 6) or len(titles) > 8 else min(2, len(titles))
+    across = 2 if len(titles) == 4 else min(3, len(titles))
     across = 1 if shape < (0.7 if len(titles) < 3 else 0.45) else across
     gap = _BAR if bar is not None and bar < across - 1 else GAP
     margin = _BAR if bar is not None and gap == GAP else 0.2
     margins = LEFT + margin + gap * (across - 1)
-    height = float(np.clip(shape * (WIDTH - margins) / across, 0.9, 3.6 if across > 1 else 2.9))
+    height = float(
+        np.clip(shape * (WIDTH - margins) / across, 0.9, 3.6 if across == len(titles) > 1 else 2.9)
+    )
     width = float(np.clip(margins + across * max(height / shape, 1.9), 5, WIDTH))
     figure, axes = panels(
         len(titles), height, across=across, width=width, right=margin, titled=True, shared=True,

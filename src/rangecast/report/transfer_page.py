@@ -54,8 +54,8 @@ class TransferPage(Page):
         if (best := headline.best) is None:
             return {MODEL: headline.choice()}
         return {
-            MODEL: [*headline.choice(), *self._baselines()],
-            **expectation(headline, self.audit, best),
+            MODEL: [*headline.choice(self._unusable()), *self._baselines()],
+            **expectation(headline, self.comparison.fold_scores, self.audit, best),
             TRUST: [*self._reach.sentences(), *beyond_the_sites(self.audit)],
         }
 
@@ -161,6 +161,12 @@ class TransferPage(Page):
     @cached_property
     def _means(self) -> pd.DataFrame:
         return tables.fold_means(self.comparison.fold_scores)
+
+    def _unusable(self) -> list[str]:
+        """The baseline, and the models that do no better than their nulls."""
+        models, nulls = self.comparison.models, self.comparison.nulls
+        weak = list(nulls["model"][nulls["p"] > 0.05]) if len(nulls) else []
+        return weak + [label for label in models if isinstance(models[label], CoordinatesOnly)]
 
     def _baselines(self) -> list[str]:
         """Which models have not shown that they beat chance, or knowing the place alone."""

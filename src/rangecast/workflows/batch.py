@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,11 +13,15 @@ from typing import Any
 import pandas as pd
 
 from rangecast.cluster import Cluster
+from rangecast.data.request import split_names
 from rangecast.data.sites import Sites
 from rangecast.data.species import Species
+from rangecast.data.study_area import is_buffer
+from rangecast.data.tables import matching_names
 from rangecast.errors import InputError
+from rangecast.folds.names import make_design
 from rangecast.parallel import Progress, choose_workers, spread
-from rangecast.storage.batches import finished_row, mark_finished
+from rangecast.storage.batches import finished_row, list_finished, mark_finished
 from rangecast.storage.files import clear_scratch, scratch_prefix, write_csv
 from rangecast.storage.names import file_names
 from rangecast.storage.run_folder import (
@@ -27,13 +32,23 @@ from rangecast.storage.run_folder import (
     discard_results,
     fingerprint,
 )
-from rangecast.workflows.candidates import as_list
+from rangecast.workflows.batch_inputs import (
+    SharedReading,
+    absolute,
+    with_absolute_paths,
+    with_columns,
+)
+from rangecast.workflows.candidates import as_list, labelled
 from rangecast.workflows.preparation import Announce, layer_files
 from rangecast.workflows.repeating import NOT_SETTINGS, repeatable
 from rangecast.workflows.result import Result
 
 # Below this many species a worker, starting processes costs more than it saves.
 _SPECIES_A_WORKER = 4
+_READING = (
+    *("background", "area", "bias", "seed", "family", "duplicates", "time", "thin"),
+    *("max_correlation", "max_vif"),
+)
 
 
 def each_species(
@@ -73,19 +88,23 @@ def each_species(
     out, folders = Path(out).absolute(), dict(zip(species, file_names(species), strict=True))
     everyone, command = species.described(), f"{procedure.__name__} each species"
     files = {name: contents(options.get(name)) for name in ("test", "target")}
-    run = Run.of(command, {**options, "read": fingerprint(files), "folders": folders}, everyone, {})
+    divisions, area = _design_columns(options), species.request.area
+    read = fingerprint([files, _reading(species, divisions)])
+    run = Run.of(command, {**options, "read": read, "folders": folders}, everyone, {})
     run = repeatable(run, {"sites": everyone, **options}, procedure.__name__)
     existed, folder = out.exists(), RunFolder(out, run, overwrite, figure_format)
     workers = choose_workers(jobs, scheduler)
+    remote = isinstance(workers, Cluster)
+    sent = {name: absolute(options[name]) for name in files.keys() & options.keys() if remote}
     if isinstance(workers, Cluster):
-        workers.require_files([out, *layer_files(everyone.layers)])
+        paths = [one for value in sent.values() for one in as_list(value) if isinstance(one, Path)]
+        workers.require_files([out, *paths, *layer_files(everyone.layers)])
     if announce:
         announce({"Species": f"{len(species):,}", **_shared_facts(everyone)})
-    shared = fingerprint(
-        [command, options | files, figure_format, everyone.layers, contents(species.request.area)]
-    )
+    shared = fingerprint([command, options | files, figure_format, everyone.layers, contents(area)])
 
     rows: dict[str, dict[str, Any]] = {}
+    keys: dict[str, str] = {}
     faults: list[Exception] = []
     started = False
 
@@ -108,22 +127,29 @@ def each_species(
             except InputError as error:
                 record(name, {"message": str(error)}, error)
                 continue
-            key = fingerprint([shared, name, sites.checksum(), sites.columns, sites.dropped])
+            sites = with_columns(sites, divisions)
+            key = keys[name] = fingerprint(
+                [shared, name, sites.checksum(), sites.columns, sites.dropped]
+            )
             if row := finished_row(out / place, key):
                 record(name, row)
             else:
-                yield _Task(name, sites, out / place, key)
+                yield _Task(name, with_absolute_paths(sites) if remote else sites, out / place, key)
 
     apart = isinstance(workers, Cluster) or len(species) >= _SPECIES_A_WORKER * workers
     running = {"jobs": 1 if apart else workers, "figure_format": figure_format}
-    work = _Work(procedure, options | running, overwrite)
-    with closing(spread(work, tasks(), workers if apart else 1, apart=True)) as results:
+    reading = SharedReading(own_areas=area is not None and is_buffer(area))
+    work = _Work(procedure, options | sent | running, overwrite, reading)
+    outcomes = spread(work, tasks(), workers if apart else 1, apart=True)
+    with closing(reading), closing(outcomes) as results:
         for outcome in results:
             record(*outcome)
-    if len(faults) == len(rows) and len({str(fault) for fault in faults}) == 1:
+    reasons = Counter(map(str, faults))
+    # The fault is then in the request. A run without any result never replaces an earlier one's.
+    if not started and (len(reasons) == 1 or any(out.glob(f"*/{FINISHED}"))):
         if not existed and not any(out.iterdir()):
             out.rmdir()
-        raise faults[0]  # The fault is in the request, not in any species.
+        raise max(faults, key=lambda fault: reasons[str(fault)])
 
     for name, place in folders.items():
         if overwrite and not rows[name]["folder"]:
@@ -131,6 +157,7 @@ def each_species(
     table = pd.DataFrame([rows[name] for name in species]).convert_dtypes()
     with folder.writing() as staging:
         write_csv(staging / "species.csv", table)
+        list_finished(staging, {name: key for name, key in keys.items() if rows[name]["folder"]})
         write_csv(staging / "dropped.csv", species.unclaimed())
     clear_scratch(out, [out / place for place in folders.values()])
     return table
@@ -149,6 +176,7 @@ class _Work:
     procedure: Callable[..., Result]
     options: Mapping[str, Any]
     overwrite: bool
+    reading: SharedReading
 
     def __call__(self, task: _Task) -> tuple[str, dict[str, Any], Exception | None]:
         # A worker may have died between finishing and saying so.
@@ -156,7 +184,6 @@ class _Work:
             return task.name, row, None
         try:
             if task.folder.exists():
-                (task.folder / FINISHED).unlink(missing_ok=True)
                 return task.name, self._run(task, task.folder), None
             with TemporaryDirectory(None, scratch_prefix(task.folder), task.folder.parent) as new:
                 row = self._run(task, Path(new, "results"))
@@ -169,7 +196,8 @@ class _Work:
             return task.name, _counts(task.sites) | {"message": str(fault)}, fault
 
     def _run(self, task: _Task, folder: Path) -> dict[str, Any]:
-        result = self.procedure(task.sites, out=folder, overwrite=self.overwrite, **self.options)
+        sites, options = self.reading.applied(task.sites, self.options)
+        result = self.procedure(sites, out=folder, overwrite=self.overwrite, **options)
         row = {**_counts(task.sites), "folder": task.folder.name, **result.headline()}
         row |= {"status": "done"} if result.succeeded else {"message": result.findings[0]}
         mark_finished(folder, task.key, row)
@@ -187,6 +215,21 @@ def _in_full(procedure: Callable[..., Result], options: Mapping[str, Any]) -> di
             full[name] if isinstance(full[name], Mapping) else as_list(full[name])
         ) or None
     return full
+
+
+def _reading(species: Species, divisions: list[str]) -> list[Any]:
+    """What decides each species' sites, beyond the predictors and places of all the rows."""
+    request, everyone = species.request, species.everyone
+    own = [request.species] if request.species else []
+    own += split_names(request.response, list(everyone.columns))
+    columns = [name for name in (*own, *divisions) if matching_names(name, list(everyone.columns))]
+    return [everyone.checksum(columns), *(contents(getattr(request, name)) for name in _READING)]
+
+
+def _design_columns(options: Mapping[str, Any]) -> list[str]:
+    designs = options.get("designs") or options.get("design")
+    made = labelled(designs, make_design, "design") if designs else {}
+    return [column for design in made.values() for column in design.columns]
 
 
 def _shared_facts(everyone: Sites) -> dict[str, str]:

@@ -104,10 +104,10 @@ def fit(
     selector = Selected(
         candidates, metric=first, rule=rule, omission=omission, forward=forward, repeats=repeats
     )
+    within = {n: d for n, d in splitters.items() if not isinstance(d.unbuffered, Independent)}
+    folded = deciding_design(within, rank_by if rank_by in within else None)
     if choosing and rank_by is None:
-        # Test records that made the choice could no longer judge it.
-        within = {n: d for n, d in splitters.items() if not isinstance(d.unbuffered, Independent)}
-        rank_by = deciding_design(within, None)
+        rank_by = folded  # Test records that made the choice could no longer judge it.
     protocol = Protocol.draw(
         sites, splitters, selector.metrics(sites, more), rank_by, repeats, seed
     )
@@ -145,7 +145,7 @@ def fit(
         raise InputError(f"Model {label}: {error}") from error
     if splitters:
         comparison = comparison or protocol.run(candidates, jobs=workers, progress=advance)
-        model = _validated(model, comparison, SELECTED if choosing else label)
+        model = _validated(model, comparison, SELECTED if choosing else label, folded)
     if advance:
         advance(total)
     assessment = None if comparison is None else Assessment(sites, audit, comparison, run)
@@ -167,19 +167,23 @@ def _fit_to_all(label: str, estimator: Any, sites: Sites, seed: int) -> FittedMo
         return FittedModel.of(label, *unwrapped(fitted, sites))
 
 
-def _validated(model: FittedModel, comparison: Comparison, label: str) -> FittedModel:
-    """The model with the score to expect of it, what that was measured on, and where it holds."""
+def _validated(
+    model: FittedModel, comparison: Comparison, label: str, folded: str | None
+) -> FittedModel:
+    """The model with the score to expect of it, and where that of the design `folded` holds."""
     ranking = comparison.rankings[0]
     if (design := ranking.design) is None:
         return model
     values = {"score": "headline", "low": "low", "high": "high"}
     numbers = {name: float(ranking.column(design, value)[label]) for name, value in values.items()}
     validation = {"design": design, "metric": ranking.metric.name, **numbers}
-    draw = comparison.protocol.draws[design][0]
+    if folded is None:
+        return replace(model, validation=validation)
+    draw = comparison.protocol.draws[folded][0]
     folds = [
         f for f, mean in zip(draw.folds, draw.training_means, strict=True) if np.isfinite(mean)
     ]
-    if not folds or folds[0].test.max() >= draw.n_records:
+    if not folds:
         return replace(model, validation=validation)
     with one_thread():
         weights, threshold, dissimilarity = learn_applicability(
@@ -189,19 +193,19 @@ def _validated(model: FittedModel, comparison: Comparison, label: str) -> Fitted
     trains = np.zeros((len(kept), draw.n_records), dtype=bool)
     for row, fold in zip(trains, kept, strict=True):
         row[draw.train(fold)] = True
-    inside = _score_among(dissimilarity <= threshold, comparison, label)
+    inside = _score_among(dissimilarity <= threshold, comparison, label, folded)
     return replace(
         model, validation=validation | {"inside": inside}, folds=trains,
-        applicability={"weights": weights, "threshold": threshold},
+        applicability={"weights": weights, "threshold": threshold, "design": folded},
     )  # fmt: skip
 
 
-def _score_among(rows: Mask, comparison: Comparison, label: str) -> float:
+def _score_among(rows: Mask, comparison: Comparison, label: str, design: str) -> float:
     """The deciding score of the first repeat, over some of the held-out sites."""
     protocol, ranking = comparison.protocol, comparison.rankings[0]
     trial = next(
         one for one in comparison.results.trials
-        if (one.model, one.draw.design) == (label, protocol.design)
+        if (one.model, one.draw.design) == (label, design)
     )  # fmt: skip
     basis, numbers = ranking.column(trial.draw.design, "basis")[label], list(trial.predicted)
     scores = [
