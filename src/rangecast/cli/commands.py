@@ -225,7 +225,8 @@ def fit(
     rank_by: RankBy = None,
     repeats: Annotated[int, option("Validation", "N", "Repeats of each design.")] = 1,
     rule: Annotated[
-        str | None, option("Selection", "NAME", "best, simplest, average or omission-aicc.")
+        str | None,
+        option("Selection", "NAME", "average (for presence), best, simplest, omission-aicc."),
     ] = None,
     omission: Annotated[float, option("Selection", "SHARE", "The limit of omission-aicc.")] = 0.1,
     forward: Annotated[
