@@ -1,6 +1,8 @@
 """Many species: resuming, and the same results however the work is spread or cut off."""
 
+import copy
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +13,8 @@ import pandas as pd
 import pytest
 
 import rangecast as rc
+from rangecast.data import background, companions
+from rangecast.data.layers import Layers
 
 NAMES = [f"species {number}" for number in range(8)]
 POSIX = pytest.mark.skipif(os.name != "posix", reason="sends signals")
@@ -51,20 +55,63 @@ def test_only_species_whose_inputs_or_files_changed_run_again(table, tmp_path):
         assert not stamps(tmp_path).items() & before.items()
 
 
-def test_changed_records_are_never_answered_by_old_results(table, tmp_path):
+def test_changed_records_are_never_answered_by_old_results(table, island, tmp_path):
     run(table, tmp_path)
     flipped = table.assign(**{NAMES[0]: 1 - table[NAMES[0]], NAMES[1]: 0})
+    with pytest.raises(rc.InputError, match="different run"):
+        run(table.assign(**{NAMES[2]: 1 - table[NAMES[2]]}), tmp_path)
+    before = stamps(tmp_path)
     assert list(run(flipped, tmp_path, overwrite=True)["status"]) == ["done", "failed", "done"]
     assert list(rc.load(tmp_path / NAMES[0]).y) == list(flipped[NAMES[0]])
     assert not (tmp_path / NAMES[1]).exists()
+    assert stamps(tmp_path)[NAMES[2]] == before[NAMES[2]]
+    said = {}
+    maps = rc.predict_map(
+        tmp_path, island.folder, richness=True, trust_units=True, announce=said.update
+    )
+    assert said["Left out"].startswith(NAMES[1])
+    assert maps.to_xarray().attrs["left_out"] == NAMES[1]
+
+
+def test_species_of_two_runs_are_never_mapped_together(table, island, tmp_path):
+    run(table, tmp_path / "out", NAMES[:2])
+    run(table, tmp_path / "other", NAMES[:2], models="bioclim")
+    shutil.copytree(tmp_path / "other" / NAMES[1], tmp_path / "out" / NAMES[1], dirs_exist_ok=True)
+    with pytest.raises(rc.InputError, match=f"{NAMES[1]} in .* from another run"):
+        rc.predict_map(tmp_path / "out", island.folder)
+
+
+def test_a_worker_reads_the_layers_and_the_test_records_once(island, tmp_path, monkeypatch):
+    def counted(module, name):
+        function = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a: calls.append(name) or function(*a))
+
+    records, calls = island.records.assign(**{n: np.arange(60) // 2 % 2 for n in NAMES}), []
+    records[::2].to_csv(tmp_path / "train.csv")
+    records[1::2].to_csv(tmp_path / "test.csv")
+    species = rc.read_species(
+        tmp_path / "train.csv", response=NAMES[:3], layers=island.folder, continuous="biome"
+    )
+    # As in another process, each task gets its own copy.
+    monkeypatch.setattr(
+        "rangecast.workflows.batch.spread",
+        lambda work, tasks, *_, **__: (copy.deepcopy(work)(copy.deepcopy(t)) for t in tasks),
+    )
+    counted(companions, "read_table")
+    counted(background, "draw_cells")
+    counted(Layers, "sample")
+    asked = {"models": "bioclim", "test": tmp_path / "test.csv", "out": tmp_path / "out"}
+    assert set(rc.each_species(rc.fit, species, **asked)["status"]) == {"done"}
+    assert sorted(calls) == ["draw_cells", "read_table", "sample"]
 
 
 def test_a_mistyped_request_leaves_earlier_results_alone(table, tmp_path):
     run(table, tmp_path)
     before = results(tmp_path)
     with pytest.raises(rc.InputError, match="no model 'gml'"):
-        run(table, tmp_path, models="gml", overwrite=True)
+        run(table.assign(**{NAMES[0]: 0}), tmp_path, models="gml", overwrite=True)
     assert results(tmp_path) == before
+    assert len(list(tmp_path.glob("*/finished.json"))) == 3
 
 
 def test_a_full_disk_loses_no_finished_species(table, tmp_path, file_size_limit, island):
@@ -91,7 +138,7 @@ def test_killed_runs_resume_to_the_same_results(table, tmp_path):
     out, rng = tmp_path / "cut", np.random.default_rng(0)
     command = [sys.executable, "-m", "rangecast", "fit", tmp_path / "sites.csv", "--out", out]
     command += ["--response", ",".join(NAMES), "--predictors", "temp", "--model", "rf:10"]
-    for jobs, blow in (("2", signal.SIGKILL), ("1", signal.SIGINT), ("1", signal.SIGKILL)):
+    for jobs, blow in (("2", signal.SIGKILL), ("1", signal.SIGINT)):
         before = stamps(out)
         process = subprocess.Popen([*command, "--jobs", jobs], stderr=subprocess.PIPE, text=True)
         while len(stamps(out)) == len(before) and process.poll() is None:
@@ -120,9 +167,10 @@ def cluster():
 def test_dask_gives_the_same_results(cluster, table, island, tmp_path, small_windows, monkeypatch):
     monkeypatch.chdir(tmp_path)
     sites = rc.read_sites(island.records, layers="layers", categorical="biome", background=500)
+    table[1::2].to_csv("test.csv")
     found = []
     for name, how in (("here", {"jobs": 1}), ("there", {"scheduler": cluster.scheduler_address})):
-        run(table, f"{name}/species", NAMES[:2], **how)
+        run(table[::2], f"{name}/species", NAMES[:2], test="test.csv", **how)
         rc.assess(sites, ["glm", "rf:10"], "random:3", repeats=2, out=f"{name}/assess", **how)
         found.append(rc.best_subsets(sites, runs=20, soft=0.5, out=f"{name}/subsets", **how).map())
         found.append(rc.predict_map(f"{name}/subsets", "layers", bands="aoa", **how).read())

@@ -197,7 +197,7 @@ def test_many_models_share_one_reading_and_sum_to_richness(island, changed, tmp_
     monkeypatch.setattr(
         StoredLayer, "read", lambda one, w: reads.append((one.name, w)) or read(one, w)
     )
-    monkeypatch.setattr("rangecast.workflows.predict_map._BYTES_HELD", 0)
+    monkeypatch.setattr("rangecast.workflows.map_models._BYTES_HELD", 0)
     maps = rc.predict_map(tmp_path / "models", layers, richness=True, out=tmp_path / "maps")
     windows = [(name, window) for name, window in reads if window.height <= 16]
     assert len(set(windows)) == len(windows) == 2 * 4 * 3
@@ -237,6 +237,119 @@ def test_an_interrupted_map_resumes_but_never_from_other_inputs(
     maps = rc.predict_map(model, changed("layers", **layers), **options)
     np.testing.assert_allclose(maps.read(), on_table(model, layers), atol=1e-6)
     assert list(options["out"].parent.iterdir()) == [options["out"]]
+
+
+def test_a_window_that_a_crash_cut_off_is_drawn_again(island, model, tmp_path):
+    def interrupt(done, total):
+        if done == 5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        rc.predict_map(model, island.folder, out=tmp_path / "m.tif", jobs=1, progress=interrupt)
+    for size, path in zip((0, 100), tmp_path.glob(".partial-*/*.arrow"), strict=False):
+        path.write_bytes(path.read_bytes()[:size])
+    maps = rc.predict_map(model, island.folder, out=tmp_path / "m.tif")
+    np.testing.assert_allclose(maps.read(), on_table(model, island.layers), atol=1e-6)
+
+
+def test_inputs_that_change_during_the_run_give_no_map(
+    island, sites, changed, tmp_path, monkeypatch
+):
+    def refused(change):
+        with pytest.raises(rc.InputError, match="changed while"):
+            rc.predict_map(
+                tmp_path / "models", island.folder, out=tmp_path / "maps", jobs=1,
+                progress=lambda done, _: done == 5 and change(),
+            )  # fmt: skip
+        assert not list((tmp_path / "maps").iterdir())
+
+    monkeypatch.setattr("rangecast.workflows.map_models._BYTES_HELD", 0)
+    first, second = (rc.fit(sites, spec).model for spec in ("glm:linear", "bioclim"))
+    for name in "ab":
+        first.save(tmp_path / "models" / f"{name}.rangecast")
+    refused(lambda: second.save(tmp_path / "models" / "b.rangecast"))
+    refused(lambda: changed("layers", temp=island.layers["temp"] + 1))
+
+
+def test_nothing_of_an_older_map_is_left_beside_a_new_one(island, model, tmp_path):
+    out = tmp_path / "maps" / "m.tif"
+    rc.predict_map(model, island.folder, threshold="p10", out=out)
+    out.with_name("m.tif.aux.xml").write_text("<PAMDataset/>")
+    rc.predict_map(model, island.folder, out=out, overwrite=True)
+    assert list(out.parent.iterdir()) == [out]
+
+
+def test_the_users_own_files_are_not_replaced(island, model, tmp_path):
+    (mine := tmp_path / "m_areas.csv").write_text("park,km2\n")
+    with pytest.raises(rc.InputError, match=r"m_areas\.csv exists"):
+        rc.predict_map(model, island.folder, threshold="p10", out=tmp_path / "m.tif")
+    rc.predict_map(model, island.folder, out=tmp_path / "m.tif", overwrite=True)
+    assert mine.read_text() == "park,km2\n"
+    with pytest.raises(rc.InputError, match="one of the layers"):
+        rc.predict_map(model, island.folder, out=island.folder / "temp.tif", overwrite=True)
+    with pytest.raises(rc.InputError, match="is a file"):
+        rc.predict_map({"a": model, "b": model}, island.folder, out=mine)
+
+
+def test_trusting_units_keeps_the_checked_maps_but_not_the_reverse(
+    island, model, changed, tmp_path
+):
+    scenarios = {"k": changed("kelvin", temp=island.layers["temp"] + 273)}
+    options = {"scenarios": scenarios, "out": tmp_path / "m.tif"}
+    with pytest.raises(rc.InputError, match="layers of k may be in other units"):
+        rc.predict_map(model, island.folder, **options)
+    assert rc.predict_map(model, island.folder, trust_units=True, **options).reused == 1
+    with pytest.raises(rc.InputError, match="other units"):
+        rc.predict_map(model, island.folder, overwrite=True, **options)
+
+
+def test_the_first_windows_alone_cannot_refuse_a_layer(island, changed, monkeypatch):
+    monkeypatch.setattr("rangecast.mapping.projection._FIRST_LOOK", 2)
+    table = pd.DataFrame({"temp": np.linspace(100, 120, 40), "seen": np.arange(40) % 2})
+    model = rc.fit(rc.read_sites(table, response="seen", predictors="temp"), "glm").model
+    # Wherever the only warm window is, the layer as a whole meets the training range.
+    for row, column in ((0, 12), (20, 40), (50, 70)):
+        temp, said, drawn = island.layers["temp"].copy(), {}, []
+        temp[row, column] = 110
+        rc.predict_map(model, changed(f"at{row}", temp=temp), announce=said.update)
+        assert "could not be compared at the training sites" in said["Units"]
+    with pytest.raises(rc.InputError, match="do not meet"):
+        rc.predict_map(model, island.folder, progress=lambda done, _: drawn.append(done))
+    assert max(drawn) < 3
+
+
+def test_counts_of_many_species_need_no_threshold(island, sites):
+    table = sites.predictors.assign(n=sites.predictors["temp"].abs().round())
+    counts = rc.read_sites(table, response="n", predictors="temp", family="poisson")
+    models = dict.fromkeys("ab", rc.fit(counts, "glm").model)
+    maps = rc.predict_map(models, island.folder, scenarios={"same": island.folder})
+    np.testing.assert_allclose(
+        maps.read("", "same", "b"), on_table(models["b"], island.layers), rtol=1e-6
+    )
+    with pytest.raises(rc.InputError, match=r"^a: Spread"):
+        rc.predict_map(models, island.folder, bands="spread")
+
+
+def test_test_records_do_not_cost_a_model_its_folds(island, sites):
+    alone = rc.fit(sites, "glm", "random:3").model
+    tested = rc.fit(sites, "glm", "random:3", test=island.records[:20] + 0.5).model
+    assert tested.validation["design"] == "test"
+    one, other = (rc.predict_map(m, island.folder, bands="aoa,spread") for m in (alone, tested))
+    np.testing.assert_array_equal(one.read("applicable"), other.read("applicable"))
+    assert one.sheets()[0].footnotes == other.sheets()[0].footnotes
+
+
+def test_no_landmark_is_at_a_presence(island):
+    records = island.records.assign(species=["a", "b"] * 30)
+    species = rc.read_species(
+        records,
+        species="species",
+        layers=island.folder,
+        background="target-group",
+        categorical="biome",
+    )
+    places = rc.fit(species["a"], "bioclim").model.places
+    assert set(map(tuple, places)) == set(map(tuple, island.records[1::2].to_numpy()))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Tables that go with the records: independent test records, and the user's own background."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,27 @@ from rangecast.data.request import Request
 from rangecast.data.sites import Sites
 from rangecast.data.tables import Table, matching_names
 from rangecast.errors import InputError, listed
+
+
+class KeptTable(os.PathLike[str]):
+    """The path of test records that many species share, with the table once it has been read."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = os.fspath(path)
+        self._last: tuple[list[str], Table] | None = None
+
+    def __fspath__(self) -> str:
+        return self._path
+
+    def __str__(self) -> str:
+        return self._path
+
+    def read(self, wanted: list[str]) -> Table:
+        """The table, with at least these columns if it has them."""
+        last = self._last
+        if last is None or (last[1].unread and last[0] != wanted):
+            last = self._last = wanted, read_table(self._path, wanted)
+        return last[1]
 
 
 def read_background(like: Sites, request: Request) -> Sites:
@@ -31,7 +53,8 @@ def read_test_sites(records: Source, like: Sites, response: str | None = None) -
     species = like.understood.get("Species")
     named, response = response, response or str(like.request.response or "") or None
     request = replace(like.request, records=records, response=response, group=None)
-    table = read_table(records, request.columns())
+    kept = records if isinstance(records, KeptTable) else None
+    table = kept.read(request.columns()) if kept else read_table(records, request.columns())
     if named is None and not _has(table, response) and _has(table, species):
         response = species
     if response is not None:

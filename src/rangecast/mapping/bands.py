@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -61,6 +62,7 @@ class Projector:
     def __init__(self, model: FittedModel, recipe: Recipe) -> None:
         self.model = model.unclamped() if recipe.clamp is False else model
         self.recipe = recipe
+        self._refitted: list[Any] = []
         self.tags = {
             "model": model.label,
             "quantity": model.quantity,
@@ -78,6 +80,12 @@ class Projector:
             self.tags["limiting_predictor"] = "; ".join(f"{n} = {name}" for n, name in numbered)
         if "aoa" in recipe.extras:
             self._ready_applicability()
+
+    @property
+    def copies(self) -> int:
+        """About how many times the model's own size this takes in memory, once it has drawn."""
+        novelty = {"mess", "mop", "aoa"} & set(self.recipe.extras)
+        return 1 + len(self._refitted) + 2 * len(novelty)
 
     def draw(self, X: Floats, limits: Floats) -> dict[str, Array]:
         """Each band's values for some encoded rows, whose least and greatest values are given."""
@@ -102,8 +110,13 @@ class Projector:
             bands["applicable"] = bands["dissimilarity"] <= self._farthest
         return bands
 
+    @property
+    def _design(self) -> str:
+        """The design of the model's folds, which is another than a `test` that gave its score."""
+        return str(self.model.applicability.get("design", self.model.validation["design"]))
+
     def _ready_spread(self) -> None:
-        model, self._refitted = self.model, []
+        model = self.model
         members = getattr(model.estimator, "members_", ())
         if len(members) > 1:
             self.tags["spread"] = f"standard deviation among the {len(members)} members"
@@ -116,9 +129,7 @@ class Projector:
         for number, trains in enumerate(model.folds):
             rows, seed = model.training.take(trains), derive_seed("spread", number)
             self._refitted.append(fit_member(model.estimator, model.schema, rows, seed))
-        self.tags["spread"] = (
-            f"standard deviation among {len(model.folds)} folds of {model.validation['design']}"
-        )
+        self.tags["spread"] = f"standard deviation among {len(model.folds)} folds of {self._design}"
 
     def _spread(self, X: Floats, predicted: Floats) -> Floats:
         estimator, schema = self.model.estimator, self.model.schema
@@ -137,9 +148,9 @@ class Projector:
             weights, self._farthest = (model.applicability[n] for n in ("weights", "threshold"))
             expected = (
                 f"expect {validation['metric']} {validation['inside']:.3f} there, as under "
-                f"{validation['design']}"
+                f"{self._design}"
                 if np.isfinite(validation["inside"])
-                else f"too few sites under {validation['design']} lie in it to give a score"
+                else f"too few sites under {self._design} lie in it to give a score"
             )
         else:
             weights, self._farthest, _ = learn_applicability(model, None)

@@ -97,6 +97,9 @@ def map_writer(
         except (RasterioError, CPLE_BaseError, EOFError) as error:
             message = f"Cannot write {path}; is the disk full? ({error.__cause__ or error})"
             raise OSError(errno.EIO, message) from error
+        # A GIS would show an older map's statistics and overviews as this one's.
+        for sidecar in (".aux.xml", ".ovr", ".msk"):
+            path.with_name(path.name + sidecar).unlink(missing_ok=True)
 
 
 def _require_tiles(path: Path, writer: MapWriter) -> None:

@@ -1,10 +1,10 @@
 """Drawing the maps of any number of models in one pass over the layers."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,38 +12,21 @@ import numpy as np
 from rangecast.arrays import Array, Floats, Indices
 from rangecast.data.grid import Window
 from rangecast.data.layers import Layers
-from rangecast.mapping.bands import Projector, Recipe
+from rangecast.errors import InputError, listed
+from rangecast.mapping.bands import Recipe
 from rangecast.mapping.cells import Cells
 from rangecast.mapping.geotiff import map_writer, read_map
 from rangecast.mapping.spool import Spool
-from rangecast.mapping.units import Evidence, check_units, landmark_cells
-from rangecast.models.predictors import Predictors
+from rangecast.mapping.subjects import Subject
+from rangecast.mapping.units import PAIRED, TRUSTED, UNPAIRED, Evidence, check_units
 from rangecast.parallel import Workers, spread
-from rangecast.storage.fitted_model import load
+from rangecast.storage.fitted_model import FittedModel
 
 AREAS = ("mapped", "outside_range", "presence", "applicable", "stable", "gain", "loss")
 CHANGES = "0 = absent in both; 1 = loss; 2 = gain; 3 = stable"
 RICHNESS_BANDS = ("richness", "summed_prediction", "species_outside_range")
-KEY, TOTALS = "rangecast_inputs", "rangecast_areas"
+KEY, TOTALS, UNITS = "rangecast_inputs", "rangecast_areas", "units_check"
 _FIRST_LOOK = 64
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A model in a run. Where there are too many to hold, it is loaded again from its file."""
-
-    schema: Predictors
-    held: Projector | Path
-    landmarks: tuple[Indices, Indices] = (np.arange(0), np.arange(0))
-
-    def projector(self, recipe: Recipe) -> Projector:
-        """The model, ready to draw."""
-        return Projector(load(self.held), recipe) if isinstance(self.held, Path) else self.held
-
-    def on(self, layers: Layers, recipe: Recipe) -> "Subject":
-        """This model with its landmarks found on a grid."""
-        cells = landmark_cells(self.projector(recipe).model, layers.grid)
-        return Subject(self.schema, self.held, cells)
 
 
 @dataclass(frozen=True)
@@ -63,7 +46,8 @@ class MapFile:
 class Projection:
     """The maps of a spool's plan, in its order, with any richness last.
 
-    A spooled window holds each map's bands and areas, and at last each model's evidence.
+    A spooled window holds each map's bands and areas, and at last each model's evidence. `failed`
+    names the species that a sum lacks.
     """
 
     layers: Layers
@@ -72,9 +56,12 @@ class Projection:
     recipe: Recipe
     files: Sequence[MapFile]
     spool: Spool
+    failed: Sequence[str]
 
-    def draw(self, jobs: Workers, check: str | None, advance: Callable[[], None]) -> list[int]:
-        """Fill the spool, and return the windows that hold data.
+    def draw(
+        self, jobs: Workers, check: str | None, advance: Callable[[int], None]
+    ) -> tuple[list[int], dict[int, str]]:
+        """Fill the spool. Returns the windows that hold data, and how each model's units fared.
 
         Units are checked if `check` names the layers: early, so that a long run stops in time.
         """
@@ -87,16 +74,17 @@ class Projection:
         with closing(spread(self._window, order, jobs)) as results:
             for done, (number, found) in enumerate(zip(order, results, strict=True), 1):
                 filled += [number] * bool(found)
-                for subject, more in found.items():
-                    evidence[subject] = evidence[subject] + more if subject in evidence else more
-                if check and (done == count or (found and len(filled) == _FIRST_LOOK)):
-                    for subject, whole in evidence.items():
-                        model = self.subjects[subject].projector(self.recipe).model
-                        check_units(model, whole, self.layers.grid, check)
-                advance()
-        return sorted(filled)
+                _add(evidence, found)
+                if check and done < count and done >= first and len(filled) >= _FIRST_LOOK:
+                    self._check_early(evidence, check, jobs)
+                    first = count
+                advance(1)
+        units = self._checked(evidence, check) if check else dict.fromkeys(evidence, TRUSTED)
+        return sorted(filled), units
 
-    def assemble(self, position: int, filled: Sequence[int], threads: int) -> None:
+    def assemble(
+        self, position: int, filled: Sequence[int], units: Mapping[int, str], threads: int
+    ) -> None:
         """Write one map from the spool."""
         file, start = self.files[position], self._starts[position]
         bands = self._bands(file)
@@ -106,11 +94,42 @@ class Projection:
                     if len(cells := self.spool.read(number, start + band, np.float32)):
                         writer.write(self.windows[number], slice(None), cells, band + 1)
             areas = sum(self.spool.read(n, start + len(bands), np.float64) for n in filled)
-            writer.tags = self._tags(file) | {KEY: file.key}
+            writer.tags = self._tags(file, units) | {KEY: file.key}
             totals = zip(AREAS, np.asarray(areas).tolist(), strict=True)
             writer.tags[TOTALS] = json.dumps(
                 {name: a for name, a in totals if self._has(file, name)}
             )
+
+    def _checked(self, evidence: Mapping[int, Evidence], whose: str) -> dict[int, str]:
+        return {
+            n: check_units(
+                self.subjects[n].model(), one, self.layers.grid, whose, self.subjects[n].name
+            )
+            for n, one in evidence.items()
+        }
+
+    def _check_early(self, evidence: Mapping[int, Evidence], whose: str, jobs: Workers) -> None:
+        """Some windows can only raise a doubt. Reading them all, without drawing, settles it."""
+        doubted = []
+        for number, part in evidence.items():
+            try:
+                self._checked({number: part}, whose)
+            except InputError:
+                doubted.append(number)
+        if doubted:
+            whole: dict[int, Evidence] = {}
+            for found in spread(partial(self._survey, doubted), self.windows, jobs):
+                _add(whole, found)
+            self._checked(whole, whose)
+
+    def _survey(self, numbers: Sequence[int], window: Window) -> dict[int, Evidence]:
+        cells, found = Cells(self.layers, window), {}
+        for number in numbers:
+            subject = self.subjects[number]
+            positions, X = cells.encoded(subject.schema)
+            if len(positions):
+                found[number] = self._evidence(subject, subject.model(), window, positions, X)
+        return found
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -131,10 +150,12 @@ class Projection:
         band = "change" if area in ("stable", "gain", "loss") else area
         return area == "mapped" or band in self._bands(file)
 
-    def _tags(self, file: MapFile) -> dict[str, str]:
+    def _tags(self, file: MapFile, units: Mapping[int, str]) -> dict[str, str]:
         if file.subject is None:
-            return {"species": str(len(self.subjects)), "threshold": str(self.recipe.threshold)}
-        tags = self.subjects[file.subject].projector(self.recipe).tags
+            tags = {"species": str(len(self.subjects)), "threshold": str(self.recipe.threshold)}
+            tags |= {"left_out": listed(self.failed, 100)} if self.failed else {}
+            return tags | {UNITS: min(units.values(), key=(TRUSTED, UNPAIRED, PAIRED).index)}
+        tags = {**self.subjects[file.subject].tags, UNITS: units.get(file.subject, UNPAIRED)}
         return tags | ({"change": CHANGES} if file.baseline else {})
 
     def _window(self, number: int) -> dict[int, Evidence]:
@@ -145,8 +166,9 @@ class Projection:
                 return {}
             self.spool.write(number, self._arrays(self.windows[number], cells))
         found = {}
-        for position, subject in enumerate(self._needed, self._starts[-1]):
-            if len(flat := self.spool.read(number, position, np.float64)):
+        stored = self.spool.read_from(number, self._starts[-1], np.float64)
+        for subject, flat in zip(self._needed, stored, strict=True):
+            if len(flat):
                 rows = flat.reshape(-1, len(self.subjects[subject].schema.names))
                 found[subject] = Evidence(rows[:2], rows[2:])
         return found
@@ -165,8 +187,7 @@ class Projection:
                     yield from [*[np.empty(0)] * len(self._bands(file)), np.zeros(len(AREAS))]
                 continue
             projector = subject.projector(self.recipe)
-            rows, at = self._landmarks(subject, window, positions)
-            seen = Evidence.of(X, projector.model.X[rows], X[at])
+            seen = self._evidence(subject, projector.model, window, positions, X)
             evidence.append(np.vstack([seen.limits, seen.sums]))
             bands = projector.draw(X, seen.limits)
             if summed:
@@ -184,17 +205,22 @@ class Projection:
             yield _areas({}, every_area[np.isfinite(richness[0])])
         yield from evidence
 
-    def _landmarks(
-        self, subject: Subject, window: Window, positions: Indices
-    ) -> tuple[Indices, Indices]:
-        """The training rows whose places are valid cells of the window, and which those are."""
+    def _evidence(
+        self, subject: Subject, model: FittedModel, window: Window, positions: Indices, X: Floats
+    ) -> Evidence:
+        """Of a window's valid cells, and of the training rows whose places are among those."""
         rows, cells = subject.landmarks
         row, column = np.divmod(cells, self.layers.grid.width)
         inside = (window.column <= column) & (column < window.column + window.width)
         wanted = (row - window.row) * window.width + column - window.column
         at = np.searchsorted(positions, wanted).clip(max=len(positions) - 1)
         inside &= positions[at] == wanted
-        return rows[inside], at[inside]
+        return Evidence.of(X, model.X[rows[inside]], X[at[inside]])
+
+
+def _add(total: dict[int, Evidence], more: Mapping[int, Evidence]) -> None:
+    for subject, one in more.items():
+        total[subject] = total[subject] + one if subject in total else one
 
 
 def _dense(size: int, positions: Indices, values: Array) -> Array:

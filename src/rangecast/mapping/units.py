@@ -14,6 +14,9 @@ from rangecast.data.grid import NO_CELL, Grid
 from rangecast.errors import InputError, listed
 from rangecast.storage.fitted_model import FittedModel
 
+PAIRED = "compared at the training sites"
+UNPAIRED = "compared by range and spread alone"
+TRUSTED = "none"
 _CELLS_SAMPLED = 2_000
 _FEWEST_PAIRS = 10
 _MOST_RATIO = 4
@@ -53,8 +56,10 @@ def landmark_cells(model: FittedModel, grid: Grid) -> tuple[Indices, Indices]:
     return model.landmarks[cells != NO_CELL], cells[cells != NO_CELL]
 
 
-def check_units(model: FittedModel, evidence: Evidence, grid: Grid, origin: str) -> None:
-    """Refuse layers that do not look like the training values."""
+def check_units(
+    model: FittedModel, evidence: Evidence, grid: Grid, origin: str, species: str
+) -> str:
+    """Refuse layers that do not look like the training values, or say how they were compared."""
     faults, nearby = [], _rows_nearby(model, grid)
     for j, (name, known) in enumerate(
         zip(model.schema.names, model.schema.categories, strict=True)
@@ -72,9 +77,11 @@ def check_units(model: FittedModel, evidence: Evidence, grid: Grid, origin: str)
     if faults:
         rest = f"; and so on for {len(faults) - 4} more" * (len(faults) > 4)
         raise InputError(
-            f"{origin} may be in other units than the model's: {'; '.join(faults[:4])}{rest}. "
-            "Convert them or, if they are right, give --trust-units."
+            f"{origin} may be in other units than the model{f' of {species}' * bool(species)}: "
+            f"{'; '.join(faults[:4])}{rest}. Convert them or, if they are right, give "
+            "--trust-units."
         )
+    return PAIRED if evidence.sums[3, 0] >= _FEWEST_PAIRS else UNPAIRED
 
 
 def _unlike(training: Floats, least: float, most: float, sums: Floats, nearby: Floats) -> str:

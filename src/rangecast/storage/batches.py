@@ -31,21 +31,42 @@ def finished_row(folder: Path, key: str) -> dict[str, Any] | None:
     return dict(mark["row"]) if whole else None
 
 
-def batch_models(path: Path) -> dict[str, Path]:
-    """The model files at a path, by species. A lone model has an empty name."""
+def list_finished(folder: Path, keys: Mapping[str, str]) -> None:
+    """Record which species a batch finished, and from what."""
+    (folder / FINISHED).write_text(json.dumps({"species": keys}), encoding="utf-8")
+
+
+def batch_models(path: Path) -> tuple[dict[str, Path], list[str]]:
+    """The model files at a path by species, and those that failed. A lone model has no name."""
     if not path.is_dir() or (path / MODEL).exists():
-        return {"": path / MODEL if path.is_dir() else path}
-    record = read_json(path / RECORD)
-    if "folders" not in record.get("settings", {}):
-        found = {file.parent.name: file for file in sorted(path.glob(f"[!.]*/{MODEL}"))}
-        found |= {file.stem: file for file in sorted(path.glob("*.rangecast"))}
-    elif "species.csv" not in record["files"]:
-        raise InputError(f"The run in {path} was cut off. Run its command again to finish it.")
-    else:
-        files = {
-            name: path / place / MODEL for name, place in record["settings"]["folders"].items()
-        }
-        found = {name: file for name, file in files.items() if file.exists()}
+        return {"": path / MODEL if path.is_dir() else path}, []
+    folders = read_json(path / RECORD).get("settings", {}).get("folders", {})
+    found = _finished_models(path, folders) if folders else _loose_models(path)
     if not found:
         raise InputError(f"{path} holds no {MODEL}. Give the folder that `rangecast fit` wrote.")
+    return found, [name for name in folders if name not in found]
+
+
+def _finished_models(path: Path, folders: Mapping[str, str]) -> dict[str, Path]:
+    keys = read_json(path / FINISHED).get("species")
+    if keys is None:
+        raise InputError(f"The run in {path} was cut off. Run its command again to finish it.")
+    for name, key in keys.items():
+        # A run with --overwrite that is cut off leaves the species of two runs side by side.
+        mark, model = read_json(path / folders[name] / FINISHED), path / folders[name] / MODEL
+        if mark.get("key") != key or (MODEL in mark["sizes"] and not model.exists()):
+            raise InputError(
+                f"The results of {name} in {path} are gone, or from another run than the rest. Run "
+                "the command that fitted them again or, to choose models yourself, copy them to "
+                "one folder as SPECIES.rangecast."
+            )
+    files = {name: path / folders[name] / MODEL for name in keys}
+    return {name: file for name, file in files.items() if file.exists()}
+
+
+def _loose_models(path: Path) -> dict[str, Path]:
+    found = {file.parent.name: file for file in sorted(path.glob(f"[!.]*/{MODEL}"))}
+    for file in sorted(path.glob("[!.]*.rangecast")):
+        if found.setdefault(file.stem, file) != file:
+            raise InputError(f"Both {file} and {found[file.stem]} are {file.stem}. Move one away.")
     return found

@@ -50,9 +50,10 @@ class FittedModel:
         If it was validated: the `design` and `metric`, the `score` with its interval from `low` to
         `high`, and the score inside the area of applicability.
     folds : ndarray or None
-        Which rows trained each fold of that design.
+        Which rows trained each fold of that design or, if it is `test`, of the next.
     applicability : dict
-        The predictors' `weights`, and the `threshold` of dissimilarity that those folds give.
+        The predictors' `weights`, and the `threshold` of dissimilarity that the folds of a
+        `design` give.
     """
 
     label: str
@@ -236,6 +237,9 @@ def _landmarks(sites: Sites) -> tuple[Indices, Floats]:
     if sites.coordinates is None:
         return np.arange(0), np.empty((0, 2))
     usable = (sites.response == 0) & np.isfinite(sites.coordinates).all(axis=1)
+    # Background, above all a target group's, can lie just where the species was found.
+    places = sites.coordinates @ np.array([1, 1j])
+    usable &= ~np.isin(places, places[sites.response != 0])
     rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(usable))[:_MOST_LANDMARKS])
     return rows, sites.coordinates[rows]
 

@@ -68,10 +68,20 @@ def read_model_file(path: Path, make: Callable[..., Made]) -> Made:
         ) from error
 
 
+def unpacked_size(path: Path) -> int:
+    """About how many bytes a sound file's model takes in memory."""
+    with zipfile.ZipFile(path) as archive:
+        return _size(archive)
+
+
+def _size(archive: zipfile.ZipFile) -> int:
+    return sum(member.file_size for member in archive.infolist())
+
+
 def _read_index(archive: zipfile.ZipFile, path: Path) -> dict[str, Any]:
     if _INDEX not in archive.namelist():
         raise InputError(_foreign(path))
-    if (size := sum(member.file_size for member in archive.infolist())) > MOST_BYTES:
+    if (size := _size(archive)) > MOST_BYTES:
         raise InputError(
             f"{path} unpacks to {size / 2**30:,.0f} GB; a model file holds at most 32."
         )
