@@ -5,6 +5,8 @@ from itertools import combinations
 from xml.etree import ElementTree
 
 import matplotlib
+import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
@@ -41,6 +43,14 @@ def check_labels(figures):
 @pytest.mark.filterwarnings("ignore:Glyph")
 def test_long_names_and_large_numbers_neither_collide_nor_leave_the_figure(awkward):
     check_labels(awkward.result.figures())
+
+
+def test_nor_do_those_of_thirty_predictors():
+    rng = np.random.default_rng(0)
+    values = (rng.normal(size=(60, 30)) + rng.integers(0, 6, 30)) * 10.0 ** rng.integers(-3, 5, 30)
+    table = pd.DataFrame(values).add_prefix("a_predictor_")
+    sites = rc.read_sites(table.assign(seen=[0, 1] * 30), response="seen", predictors=list(table))
+    check_labels({"curves": rc.fit(sites, "rf:5")._page.pictures["response_curves"].draw()})
 
 
 def test_nor_do_the_labels_of_maps_and_runs(sites):

@@ -11,6 +11,7 @@ from rangecast.data.values import natural_order
 from rangecast.report.layout import BELOW, crowded, fitted, name_ticks, panels, room
 from rangecast.report.style import dots, look, styled
 
+_MANY = 16
 _OTHERS: dict[str, Any] = {"color": "0.78", "marker": ".", "ms": 4, "lw": 0.8, "zorder": 1}
 
 
@@ -72,9 +73,11 @@ def curve_figure(curves: pd.DataFrame, models: Sequence[str], column: str, quant
     named = {name: sorted(set(categories[of == name]), key=natural_order) for name in predictors}
     depth = 0.35 if any(crowded(names, 1.3) for names in named.values()) else 0
     looks = {model: look(position) for position, model in enumerate(models)}
+    count = len(predictors)
     figure, axes = panels(
-        len(predictors), 1.35 if len(predictors) > 3 else 1.7, below=BELOW + depth, shared=True,
-        width=min(7, 2 + 2.5 * len(predictors)), legend=looks,
+        count, 1.7 if count <= 3 else 1.35 if count <= _MANY else 1.1, below=BELOW + depth,
+        across=5 if count > _MANY else None, width=min(7, 2 + 2.5 * count), shared=True,
+        legend=looks,
     )  # fmt: skip
     for panel, predictor in zip(axes, predictors, strict=True):
         for position, model in enumerate(models):
@@ -88,6 +91,8 @@ def curve_figure(curves: pd.DataFrame, models: Sequence[str], column: str, quant
         if any(named[predictor]):
             name_ticks(panel, named[predictor], depth=depth)
         elif np.abs(values[of == predictor]).max() >= 1000 or np.ptp(values[of == predictor]) < 0.1:
-            panel.locator_params("x", nbins=3)
+            panel.locator_params(
+                "x", nbins=3 if count <= _MANY else 2, min_n_ticks=1 + (count <= _MANY)
+            )
         panel.set(xlabel=fitted(predictor, room(panel) + 0.15), ylabel=quantity)
     return figure

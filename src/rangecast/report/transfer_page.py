@@ -191,8 +191,9 @@ class TransferPage(Page):
     def _fold_sheets(self, designs: Sequence[str | None]) -> list[Sheet]:
         if self.sites.background:
             return []
+        models = models_drawn(self.rankings[0])[0]
         return [
-            tables.fold_means_sheet(self._means, design, tables.mean_name(self.sites))
+            tables.fold_means_sheet(self._means, design, tables.mean_name(self.sites), models)
             for design in designs
             if design is not None and "pooled" not in set(self.rankings[0].column(design, "basis"))
         ]

@@ -18,7 +18,7 @@ def models_drawn(ranking: Ranking) -> tuple[list[str], str]:
     """The best few models, since more colours cannot be told apart, and a caption's word on it."""
     order = ranking.order()
     drawn = [model for model in ranking.scores["model"].unique() if model in order[:_MOST_MODELS]]
-    remark = f" The best {len(drawn)} of {len(order):,} models are named; the tables have all."
+    remark = f" The best {len(drawn)} of {len(order):,} models are named; the CSV files have all."
     return drawn, remark * (len(drawn) < len(order))
 
 

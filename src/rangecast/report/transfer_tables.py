@@ -136,13 +136,12 @@ def fold_means(fold_scores: pd.DataFrame) -> pd.DataFrame:
     return folds[["sites", "observed_mean", "predicted_mean"]].mean().reset_index()
 
 
-def fold_means_sheet(means: pd.DataFrame, design: str, quantity: str) -> Sheet:
-    """Observed against predicted prevalence, or mean, in each fold of a design."""
+def fold_means_sheet(means: pd.DataFrame, design: str, quantity: str, models: list[str]) -> Sheet:
+    """Observed against predicted prevalence, or mean, of some models in each fold of a design."""
     means = means[means["design"] == design]
     folds = means.drop_duplicates("fold")
     keys = zip(means["model"], means["fold"], strict=True)
     predicted = dict(zip(keys, means["predicted_mean"], strict=True))
-    models = list(means["model"].unique())
     rows = [
         [fold, f"{sites:,.0f}", format_score(observed)]
         + [format_score(predicted.get((model, fold), float("nan"))) for model in models]
@@ -151,6 +150,8 @@ def fold_means_sheet(means: pd.DataFrame, design: str, quantity: str) -> Sheet:
     cells = pd.DataFrame(rows, columns=["fold", "sites", "observed", *models])
     rest = len(cells) - _MOST_FOLDS_LISTED
     footnotes = [f"{rest:,} more folds are in fold_scores.csv."] if rest > 0 else []
+    if others := means["model"].nunique() - len(models):
+        footnotes.append(f"{others:,} more models are in fold_scores.csv.")
     title = f"Observed and predicted {quantity} in each fold of {design}"
     return Sheet(title, cells.head(_MOST_FOLDS_LISTED), footnotes)
 
