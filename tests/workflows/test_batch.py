@@ -79,6 +79,8 @@ def test_species_of_two_runs_are_never_mapped_together(table, island, tmp_path):
     shutil.copytree(tmp_path / "other" / NAMES[1], tmp_path / "out" / NAMES[1], dirs_exist_ok=True)
     with pytest.raises(rc.InputError, match=f"{NAMES[1]} in .* from another run"):
         rc.predict_map(tmp_path / "out", island.folder)
+    with pytest.raises(rc.InputError, match="a model for each species"):
+        rc.load(tmp_path / "out")
 
 
 def test_a_worker_reads_the_layers_and_the_test_records_once(island, tmp_path, monkeypatch):

@@ -206,6 +206,12 @@ def test_many_models_share_one_reading_and_sum_to_richness(island, changed, tmp_
     np.testing.assert_array_equal(maps.read(), sum(own.read("presence") for own in alone.values()))
     only = rc.predict_map(tmp_path / "models", layers, richness=True, out=tmp_path / "sum.tif")
     np.testing.assert_array_equal(only.read("summed_prediction"), maps.read("summed_prediction"))
+    north = np.where(np.indices(LAND.shape)[0] < 20, island.layers["rain"], np.nan)
+    apart = changed(
+        "apart", temp=np.where(np.isnan(north), island.layers["temp"], np.nan), rain=north
+    )
+    with pytest.raises(rc.InputError, match="no cell where all of temp, rain"):
+        rc.predict_map(tmp_path / "models", apart, richness=True)
 
 
 def test_an_interrupted_map_resumes_but_never_from_other_inputs(

@@ -1,5 +1,6 @@
 """What the commands print."""
 
+import errno
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -117,7 +118,10 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except (InputError, OSError, MemoryError) as error:
-        say(f"Error: {str(error) or 'Out of memory. Try fewer --jobs.'}", error=True)
+        reason = str(error) or "Out of memory. Try fewer --jobs."
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            reason = "The disk is full. Free some space, and run the same command again."
+        say(f"Error: {reason}", error=True)
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from error
 
 

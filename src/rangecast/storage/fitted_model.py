@@ -215,7 +215,10 @@ class FittedModel:
 
 def load(path: str | os.PathLike[str]) -> FittedModel:
     """Open a model file, or the one in a run's folder. Opening runs no code of the file's."""
-    return read_model_file(model_path(path), FittedModel)
+    file = model_path(path)
+    if not file.exists() and (inner := next(Path(path).glob(f"[!.]*/{file.name}"), None)):
+        raise InputError(f"{path} holds a model for each species. Give one, as in {inner.parent}.")
+    return read_model_file(file, FittedModel)
 
 
 def model_path(path: str | os.PathLike[str]) -> Path:

@@ -31,6 +31,8 @@ def predict_table(
     rows = read_table(table, fitted.schema.names, sheet)
     if taken := {"prediction", NOTE} & set(rows.names):
         raise InputError(f"{rows.origin} has a column {min(taken)!r} already. Rename it.")
+    if out is not None and Path(out).is_dir():
+        raise InputError(f"{out} is a folder. Give --out the name of a .csv file.")
     if out is not None and Path(out).suffix.lower() != ".csv":
         raise InputError(f"Predictions for a table are written as CSV, so end {out} in .csv.")
     predicted, notes = fitted.predict_rows(rows, clamp)

@@ -165,9 +165,11 @@ class _Pass:
             workers.require_files([spool.folder, *held[:1], *layer_files(self.layers)])
         try:
             filled, units = projection.draw(workers, None if trust_units else self.whose, advance)
-            if not filled:
+            # One species without a cell would leave a sum without any.
+            blank = [one for n, one in enumerate(subjects) if n not in units]
+            if not filled or (blank and planned[-1].subject is None):
                 raise InputError(
-                    f"{self.whose} have no cell where all of {listed(self.layers.names)} have "
+                    f"{self.whose} have no cell where all of {listed(blank[0].schema.names)} have "
                     "data. Check that they overlap one another, and any --area."
                 )
         except InputError:
