@@ -136,3 +136,18 @@ def test_too_few_nulls_for_a_verdict_are_refused(sites):
 def test_a_result_can_be_pickled(sites):
     result = rc.assess(sites, "glm", "bands:3", metrics=["auc", "tss"])
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(result)).scores, result.scores)
+
+
+def test_distance_classes_follow_the_presences_and_fit_has_importance(island):
+    sites = rc.read_sites(island.records, layers=island.folder, predictors="temp,rain")
+    result = rc.fit(sites, "glm:quadratic", "bands:3").assessment
+    assert len(result.by_distance) >= 7
+    assert result.by_distance["sites"].sum() == 60
+    assert result.importance.set_index("predictor")["loss"]["rain"] > 0.05
+
+
+def test_sites_and_models_show_users_text_as_text(survey):
+    sites = rc.read_sites(survey.rename(columns={"temp": "<b>"}), response="seen", predictors="<b>")
+    for shown in (sites, rc.fit(sites, {"<b>": "glm"}).model):
+        assert "&lt;b&gt;" in shown._repr_html_()
+        assert "<b>" not in shown._repr_html_()

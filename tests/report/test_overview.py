@@ -37,7 +37,7 @@ def test_the_small_map_is_every_so_many_cells_of_the_real_one(
     if step == 1:
         areas = real.areas.iloc[0]
         share = areas["outside_range"] / areas["mapped"]
-        assert f"Do not trust the map in {share:.0%} of the mapped area" in result.findings[-1]
+        assert f"That is {share:.0%} of the mapped area" in result.findings[-1]
         assert "(temp " in result.findings[-1]
     overview._sample.cache_clear()
 

@@ -92,3 +92,10 @@ def test_counts_show_their_means(survey):
     cells = assign_folds(sites, "group:soil").sheets()[0].cells
     assert list(cells["test"]) == [str(n) for n in survey.groupby("soil").size()]
     assert "test mean" in cells
+
+
+def test_bare_presences_get_folds(island):
+    sites = read_sites(island.records, for_folds=True)
+    assert list(
+        assign_folds(sites, "quadrants").folds["quadrants"].value_counts().index.sort_values()
+    ) == [*"1234"]

@@ -99,6 +99,10 @@ class Sites:
     def __repr__(self) -> str:
         return "\n".join(f"{name}: {text}" for name, text in self.summary().items())
 
+    def _repr_html_(self) -> str:
+        with pd.option_context("display.max_colwidth", None):
+            return str(pd.Series(self.summary()).to_frame().to_html(header=False))
+
     @property
     def geographic(self) -> bool:
         """Whether the coordinates are longitude and latitude."""
@@ -120,12 +124,12 @@ class Sites:
 
     def take(self, which: Indices | Mask) -> "Sites":
         """Some of the sites."""
-        parts = {name: _take(getattr(self, name), which) for name in _BY_SITE}
-        return replace(self, **parts)
+        return replace(self, **{name: _take(getattr(self, name), which) for name in _BY_SITE})
 
     def for_fitting(self, which: Indices) -> "Sites":
         """Some of the sites, without the input's other columns, which no fit may see."""
-        return replace(self, columns=pd.DataFrame(), layers=None).take(which)
+        parts = {name: _take(getattr(self, name), which) for name in _BY_SITE if name != "columns"}
+        return replace(self, **parts, columns=_NO_COLUMNS, layers=None)
 
     def drop(self, unwanted: Mask, reason: str) -> "Sites":
         """These sites without some, which are listed in `dropped`."""
@@ -241,6 +245,7 @@ class Sites:
         return digest.hexdigest()
 
 
+_NO_COLUMNS = pd.DataFrame()
 _BY_SITE = (
     "predictors", "response", "rows", "sources", "coordinates", "groups", "weights", "columns",
 )  # fmt: skip
@@ -248,7 +253,11 @@ _BY_SITE = (
 
 def _take(part: Any, which: Indices | Mask) -> Any:
     if isinstance(part, pd.DataFrame):
-        return part.iloc[which].reset_index(drop=True) if len(part) else part
+        if not len(part):
+            return part
+        taken = part.take(np.flatnonzero(which) if np.asarray(which).dtype == bool else which)
+        taken.index = pd.RangeIndex(len(taken))
+        return taken
     return None if part is None else part[which]
 
 

@@ -38,6 +38,8 @@ class Protocol:
     design: str | None
     repeats: int
     seed: int
+    shuffles: bool = False
+    """Whether to measure importance, by shuffling each predictor in the deciding design's folds."""
 
     @classmethod
     def draw(
@@ -111,11 +113,11 @@ class Protocol:
         if describe and "in-sample" not in self.kinds.values():
             whole = draw_folds(self.sites, {"in-sample": InSample()}, 1, self.seed)
             trials += [replace(trial, scored=False) for trial in plan_trials(models, whole, 1)]
-        for trial in trials if describe else ():
-            deciding = trial.draw.design == self.design and not folds_too_small(
-                self.sites, trial.draw
-            )
-            trial.described = trial.repeat == 1 and (deciding or trial.draw.kind == "in-sample")
+        for trial in (one for one in trials if one.repeat == 1):
+            if trial.draw.kind == "in-sample":
+                trial.described = describe
+            elif trial.draw.design == self.design and (describe or self.shuffles):
+                trial.described = not folds_too_small(self.sites, trial.draw)
         return trials
 
 

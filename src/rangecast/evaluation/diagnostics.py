@@ -14,6 +14,7 @@ from rangecast.data.coordinates import as_vectors
 from rangecast.data.sites import Sites
 from rangecast.evaluation.plan import Draw, Trial
 from rangecast.evaluation.scoring import folds_too_small, held_out
+from rangecast.folds.spaces import counted_sites
 from rangecast.metrics.names import Metric
 from rangecast.metrics.scores import reliability
 
@@ -64,15 +65,23 @@ def skill_by_distance(sites: Sites, trials: Sequence[Trial], metric: Metric) -> 
         return pd.DataFrame()
     points = as_vectors(sites.coordinates, sites.crs)
     distances = {design: _to_training(sites, points, draw) for design, draw in draws.items()}
-    everything = np.concatenate([part for parts in distances.values() for part in parts])
-    edges = np.unique(np.quantile(everything, np.linspace(0, 1, _DISTANCE_CLASSES + 1)[1:-1]))
+    # Background can lie far beyond any presence, where there is nothing to score.
+    counted = counted_sites(sites)
+    everything = np.concatenate(
+        [
+            part[counted[fold.test]]
+            for design, parts in distances.items()
+            for fold, part in zip(draws[design].folds, parts, strict=True)
+        ]
+    )
+    edges = np.unique(np.quantile(everything, np.linspace(0, 1, _DISTANCE_CLASSES + 1)[1:]))
     middles = pd.Series(everything).groupby(np.searchsorted(edges, everything)).median()
     rows = []
     for trial in trials:
         for number in trial.predicted if trial.draw.design in draws and not trial.failures else ():
             held = held_out(sites, trial, [number])
             classes = np.searchsorted(edges, distances[trial.draw.design][number])
-            for one in np.unique(classes) if held else ():
+            for one in np.intersect1d(classes, middles.index) if held else ():
                 part = held.take(classes == one) if held else None
                 if part is not None and np.isfinite(score := metric.score(part)):
                     size = (part.observed > 0).sum() if sites.background else len(part.observed)

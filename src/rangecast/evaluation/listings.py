@@ -9,6 +9,8 @@ from rangecast.arrays import Indices
 from rangecast.data.sites import Sites
 from rangecast.evaluation.plan import Draw, Trial
 
+_ROWS_AT_ONCE = 200_000
+
 
 def site_folds(sites: Sites, draws: Mapping[str, Sequence[Draw]]) -> pd.DataFrame:
     """A row a site and a column a draw, with the fold in which the site is tested, if any."""
@@ -28,23 +30,28 @@ def site_folds(sites: Sites, draws: Mapping[str, Sequence[Draw]]) -> pd.DataFram
 
 
 def site_predictions(sites: Sites, trials: Sequence[Trial]) -> Iterator[pd.DataFrame]:
-    """A table for each trial, so that a hundred repeats can be written without holding them all."""
-    for trial in trials:
-        folds = [trial.draw.folds[number] for number in trial.predicted]
+    """Tables of a few trials each, so that a hundred repeats can be written without holding all."""
+    step = max(1, _ROWS_AT_ONCE // len(sites))
+    for start in range(0, len(trials), step):
+        some = trials[start : start + step]
+        parts = [(n, trial, f) for n, trial in enumerate(some) for f in trial.predicted]
+        folds = [trial.draw.folds[number] for _, trial, number in parts]
         test = np.concatenate([np.arange(0), *(fold.test for fold in folds)])
-        order = np.argsort(test, kind="stable")
-        numbers = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
-        first = np.zeros(len(test), dtype=np.intp)
+        part = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
+        which = np.array([n for n, _, _ in parts], dtype=np.intp)[part]
+        order = np.argsort(which * len(sites) + test, kind="stable")
+        test, part, which = test[order], part[order], which[order]
+        predicted = np.concatenate([np.empty(0), *(trial.predicted[f] for _, trial, f in parts)])
         yield pd.DataFrame(
             {
-                "row": _rows(sites, test[order]),
-                "site": test[order] + 1,
-                "model": _labels(first, [trial.model]),
-                "design": _labels(first, [trial.draw.design]),
-                "repeat": trial.repeat,
-                "fold": _labels(numbers[order], [fold.name for fold in folds]),
-                "observed": sites.response[test[order]],
-                "prediction": np.concatenate([np.empty(0), *trial.predicted.values()])[order],
+                "row": _rows(sites, test),
+                "site": test + 1,
+                "model": _labels(which, [trial.model for trial in some]),
+                "design": _labels(which, [trial.draw.design for trial in some]),
+                "repeat": np.array([trial.repeat for trial in some])[which],
+                "fold": _labels(part, [fold.name for fold in folds]),
+                "observed": sites.response[test],
+                "prediction": predicted[order],
             }
         )
 
@@ -55,4 +62,4 @@ def _rows(sites: Sites, which: Indices) -> pd.arrays.IntegerArray:
 
 
 def _labels(codes: Indices, names: Sequence[str]) -> pd.Categorical:
-    return pd.Categorical.from_codes(codes, pd.Index(names, dtype="str"))
+    return pd.Categorical(pd.Index(names, dtype="str")).take(codes)

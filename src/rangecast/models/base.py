@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -76,6 +77,12 @@ class Model(BaseEstimator):
 
     categorical: Sequence[str | int] | None
 
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """Remembered, since a small fit takes less time than reading the signature does."""
+        return list(super()._get_param_names())
+
     def fit(
         self,
         X: Any,
@@ -148,7 +155,8 @@ class Model(BaseEstimator):
         return self
 
     def _expected(self, X: Any) -> Floats:
-        check_is_fitted(self)
+        if not hasattr(self, "predictors_"):
+            check_is_fitted(self)
         return self._predict(self.predictors_.encode(X, type(self).__name__))
 
     def _learn_response(self, y: Any, weights: Floats) -> Floats:

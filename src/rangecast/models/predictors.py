@@ -32,7 +32,7 @@ class Predictors:
     def learn(cls, X: Any, categorical: Sequence[str | int] | None) -> "Predictors":
         """Read the names and categories off a DataFrame or a two-dimensional array."""
         named = _has_names(X)
-        names = tuple(X.columns) if named else tuple(f"x{j}" for j in range(X.shape[1]))
+        names = tuple(X.columns.tolist()) if named else tuple(f"x{j}" for j in range(X.shape[1]))
         if len(set(names)) < len(names):
             raise InputError(f"Predictors need distinct names, but they are {listed(names)}.")
         asked = [categorical] if isinstance(categorical, str | int) else list(categorical or ())
@@ -54,7 +54,7 @@ class Predictors:
     def encode(self, X: Any, model: str) -> Floats:
         """Make a float64 matrix in training order, with each category as its position."""
         X = as_table(X)
-        if self.named and _has_names(X) and tuple(X.columns) != self.names:
+        if self.named and _has_names(X) and tuple(X.columns.tolist()) != self.names:
             missing = [name for name in self.names if name not in X.columns]
             if missing:
                 raise InputError(
@@ -77,7 +77,7 @@ class Predictors:
                     codes, texts = _factorize(X, j, name)
                     matrix[:, j] = pd.Index(known).get_indexer(texts)[codes]
         else:
-            matrix = np.asarray(X, dtype=np.float64)
+            matrix = np.asarray(X.to_numpy() if isinstance(X, pd.DataFrame) else X, np.float64)
         if not np.isfinite(matrix).all():
             row, j = np.argwhere(~np.isfinite(matrix))[0]
             raise InputError(_gap_message(self.names[j], row))
@@ -103,7 +103,7 @@ def as_table(X: Any) -> Any:
 
 
 def _has_names(X: Any) -> bool:
-    return isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
+    return isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns.tolist())
 
 
 def _column(X: Any, j: int) -> Any:

@@ -59,8 +59,8 @@ class Reach:
             ]
         shares = listed((f"{name} {_percent(one)}" for name, one in overview.shares.items()), 3)
         return [
-            f"Do not trust the map in {_percent(overview.outside)} of {area}, where a predictor "
-            f"is outside the range of {training} ({shares})."
+            f"Do not trust the map where a predictor is outside the range of {training}. That is "
+            f"{_percent(overview.outside)} of {area} ({shares})."
         ]
 
     def pictures(self) -> dict[str, Picture]:

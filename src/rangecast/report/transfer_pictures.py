@@ -31,7 +31,7 @@ def comparison_pictures(
     protocol, (models, few), pictures = comparison.protocol, models_drawn(ranking), {}
     sites, mean = protocol.sites, tables.mean_name(protocol.sites)
     scores, low, high = (tables.wide_scores(ranking, v) for v in ("headline", "low", "high"))
-    if scores.notna().any(axis=None):
+    if scores.count().sum() > 1:
         better = "Higher" if ranking.metric.higher_is_better else "Lower"
         pictures["scores"] = Picture(
             partial(draw.score_figure, scores, low, high, models, _axis(ranking)),

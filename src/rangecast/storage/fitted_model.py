@@ -1,6 +1,7 @@
 """The fitted model that a user keeps."""
 
 import copy
+import html
 import os
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -98,6 +99,10 @@ class FittedModel:
 
     def __repr__(self) -> str:
         return f"{self.label}, fitted to {len(self.y):,} sites\n{self.predictors}"
+
+    def _repr_html_(self) -> str:
+        heading = html.escape(f"{self.label}, fitted to {len(self.y):,} sites")
+        return f"<p>{heading}</p>{self.predictors.to_html(na_rep='')}"
 
     @property
     def quantity(self) -> str:

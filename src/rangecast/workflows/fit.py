@@ -111,6 +111,7 @@ def fit(
     protocol = Protocol.draw(
         sites, splitters, selector.metrics(sites, more), rank_by, repeats, seed
     )
+    protocol = replace(protocol, shuffles=True)
     selector.set_params(design=splitters.get(str(protocol.design)))
     rule = selector.rule_for(sites)
     settings = {"models": candidates, "rule": rule, "omission": omission, "forward": forward}

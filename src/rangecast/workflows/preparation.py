@@ -51,7 +51,9 @@ def prepare_sites(
                 "Repeated records were dropped whatever their year, which would empty the later "
                 f"periods. Give --time {design.column}."
             )
-    sites.require_variation()
+    # Folds alone can be made of presences without background.
+    if not (len(sites) and sites.request and sites.request.for_folds):
+        sites.require_variation()
     if test is None:
         return sites
     if not any(isinstance(design, Independent) for design in designs.values()):
