@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/rangecast demo --out out/demo --overwrite
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

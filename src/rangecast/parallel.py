@@ -3,18 +3,19 @@
 import hashlib
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeAlias, TypeVar
 
 from joblib import cpu_count
 from joblib.externals import loky
 from sklearn.utils import check_random_state
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from rangecast.cluster import KILLED, Cluster, in_order
 from rangecast.errors import InputError
@@ -40,7 +41,7 @@ class _OneThread:
     def __enter__(self) -> None:
         with self._lock:
             if not self._callers:
-                self._limits = threadpool_limits(1)
+                self._limits = _libraries(len(sys.modules)).limit(limits=1)
             self._callers += 1
 
     def __exit__(self, *_: object) -> None:
@@ -48,6 +49,12 @@ class _OneThread:
             self._callers -= 1
             if not self._callers:
                 self._limits.restore_original_limits()
+
+
+@lru_cache(maxsize=1)
+def _libraries(_modules_imported: int) -> ThreadpoolController:
+    """Finding them takes longer than a small fit, and only an import can add one."""
+    return ThreadpoolController()
 
 
 _ONE_THREAD = _OneThread()

@@ -14,6 +14,9 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 from rangecast.arrays import Floats, Indices, Mask
 from rangecast.errors import InputError, listed
 from rangecast.models.predictors import Predictors, as_table
+from rangecast.parallel import one_thread
+
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -145,13 +148,15 @@ class Model(BaseEstimator):
         if predictors.named:
             self.feature_names_in_ = np.array(predictors.names, dtype=object)
         # A forest must know its training rows again, and has no slope to be ruined.
-        rounding = 0.0 if hasattr(self, "out_of_bag") else 1e-14
-        training, constant = _settle_constants(training, rounding)
+        rounding = 0.0 if hasattr(self, "out_of_bag") else _ROUNDING
+        training, constant = settle_constants(training, rounding)
         self.notes_ = [
             f"{predictors.names[j]} is constant in the training rows and was ignored"
             for j in constant
         ]
-        self._fit(training)
+        # On matrices this small, threads only wait for one another, most of all on a busy machine.
+        with one_thread():
+            self._fit(training)
         return self
 
     def _expected(self, X: Any) -> Floats:
@@ -234,7 +239,7 @@ class Regressor(RegressorMixin, Model):
         return tags
 
 
-def _settle_constants(training: Training, rounding: float) -> tuple[Training, list[int]]:
+def settle_constants(training: Training, rounding: float = _ROUNDING) -> tuple[Training, list[int]]:
     """Find the constant predictors, and make those exactly so that differ by rounding alone.
 
     Standardised, such a difference would get a slope that ruins every prediction elsewhere.

@@ -14,7 +14,7 @@ from rangecast.arrays import Floats, Indices
 from rangecast.errors import InputError
 from rangecast.evaluation.fitting import count_parameters
 from rangecast.metrics import auc, r2
-from rangecast.models.base import Classifier, Model, Regressor, Training
+from rangecast.models.base import Classifier, Model, Regressor, Training, settle_constants
 from rangecast.parallel import derive_seed, seed_from
 from rangecast.selection.default_members import SampleSize, default_members
 from rangecast.selection.members import fit_member, predict_member
@@ -78,7 +78,10 @@ class _Ensemble(Model):
     def training_predictions(self, X: Any) -> Floats:
         """Predict the training rows that have weight, with any forest out of bag."""
         check_is_fitted(self)
-        return self._combine(self._each(self.predictors_.encode(X, type(self).__name__), True))
+        ones = np.ones(len(X))
+        rows = Training(self.predictors_.encode(X, type(self).__name__), ones, ones, None, False)
+        # As the members saw them.
+        return self._combine(self._each(settle_constants(rows)[0].X, training=True))
 
     def check_state(self) -> None:
         """Raise ValueError if a loaded member would be handed rows that it was not checked for."""
