@@ -1,4 +1,4 @@
-"""Finding a table's coordinates, and the coordinate system that they are in."""
+"""Finding a table's coordinates and their system, and distances between them over the ground."""
 
 import re
 from collections.abc import Collection
@@ -12,7 +12,8 @@ from rangecast.data.tables import Table, bare_name
 from rangecast.errors import InputError, listed
 
 WGS84 = "EPSG:4326"
-_EQUATOR_RADIUS, _MEAN_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6_371_008.8, 6.69437999014e-3
+EARTH_RADIUS = 6_371_008.8
+_EQUATOR_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.69437999014e-3
 _METRES = {"m": 1.0, "km": 1000.0, "mi": 1609.344}
 
 # Matched to bare names. A heading of degrees west or south is left out: its sign is in doubt.
@@ -147,11 +148,18 @@ def as_vectors(coordinates: Floats, crs: str | None) -> Floats:
     return np.column_stack([across * np.cos(longitude), across * np.sin(longitude), up])
 
 
+def over_ground(straight: Floats, crs: str | None) -> Floats:
+    """Straight lines between two of `as_vectors` as distances over the ground."""
+    if crs is None:
+        return straight
+    return np.asarray(2 * EARTH_RADIUS * np.arcsin(np.minimum(straight / (2 * EARTH_RADIUS), 1)))
+
+
 def straight_reach(distance: str | float, crs: str | None) -> float:
     """A distance over the ground as the straight line between two of `as_vectors`."""
     if crs is not None:
-        angle = min(distance_in_metres(str(distance)) / _MEAN_RADIUS, np.pi)
-        return float(2 * _MEAN_RADIUS * np.sin(angle / 2))
+        angle = min(distance_in_metres(str(distance)) / EARTH_RADIUS, np.pi)
+        return float(2 * EARTH_RADIUS * np.sin(angle / 2))
     if not re.fullmatch(r"\d+\.?\d*", str(distance)):
         raise InputError(
             f"The distance is {distance!r}, but the coordinates' units are not known. Name their "

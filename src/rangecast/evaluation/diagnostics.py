@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from rangecast.arrays import Floats
-from rangecast.data.coordinates import as_vectors
+from rangecast.data.coordinates import as_vectors, over_ground
 from rangecast.data.sites import Sites
 from rangecast.evaluation.plan import Draw, Trial
 from rangecast.evaluation.scoring import folds_too_small, held_out
@@ -20,7 +20,6 @@ from rangecast.metrics.scores import reliability
 
 _DISTANCE_CLASSES = 8
 _MOST_FOLDS = 50
-_EARTH_DIAMETER_KM = 12_742
 
 
 def importance(sites: Sites, trials: Sequence[Trial], metric: Metric) -> pd.DataFrame:
@@ -126,9 +125,5 @@ def _to_training(sites: Sites, points: Floats, draw: Draw) -> list[Floats]:
         train = draw.train(fold)
         train = train[sites.response[train] > 0] if sites.background else train
         straight = KDTree(np.unique(points[train], axis=0)).query(points[fold.test])[0]
-        if sites.crs is not None:
-            straight = _EARTH_DIAMETER_KM * np.arcsin(
-                np.minimum(straight / 1000 / _EARTH_DIAMETER_KM, 1)
-            )
-        distances.append(straight)
+        distances.append(over_ground(straight, sites.crs) / (1 if sites.crs is None else 1000))
     return distances

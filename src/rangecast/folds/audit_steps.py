@@ -9,14 +9,13 @@ from scipy.spatial import KDTree
 from scipy.stats import wasserstein_distance
 
 from rangecast.arrays import Floats, Mask
-from rangecast.data.coordinates import as_vectors
+from rangecast.data.coordinates import as_vectors, over_ground
 from rangecast.data.sites import Sites
 from rangecast.folds.audit_tables import TARGET, Division, some_folds
 from rangecast.folds.base import Fold
 from rangecast.folds.spaces import (
     counted_sites,
     nearest_distances,
-    over_ground,
     sample_of,
     settled_order,
     standardised,

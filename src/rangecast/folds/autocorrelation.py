@@ -5,10 +5,9 @@ from scipy.spatial.distance import pdist
 from scipy.stats import rankdata
 
 from rangecast.arrays import Floats, Indices
-from rangecast.data.coordinates import as_vectors
+from rangecast.data.coordinates import as_vectors, over_ground
 from rangecast.data.sites import Sites
 from rangecast.folds.spaces import (
-    over_ground,
     sample_of,
     settled_order,
     standardised,

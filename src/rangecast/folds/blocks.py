@@ -6,6 +6,7 @@ import numpy as np
 
 from rangecast.arrays import Floats, Indices
 from rangecast.data.coordinates import (
+    EARTH_RADIUS,
     WGS84,
     distance_in_metres,
     reprojected,
@@ -16,7 +17,7 @@ from rangecast.data.sites import Sites
 from rangecast.errors import InputError, listed
 from rangecast.folds.autocorrelation import autocorrelation_ranges
 from rangecast.folds.base import Fold, Variable, deal_evenly, partition, require_enough
-from rangecast.folds.spaces import EARTH_RADIUS, counted_sites, distance_text, rounded_down
+from rangecast.folds.spaces import counted_sites, distance_text, rounded_down
 from rangecast.settings import check_choice, check_number
 
 _MOST_ACROSS = 10**9

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from rangecast.arrays import Floats, Indices
-from rangecast.data.coordinates import as_vectors, straight_reach
+from rangecast.data.coordinates import EARTH_RADIUS, as_vectors, straight_reach
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
 from rangecast.folds.base import Design, Fold, partition, with_background_following
-from rangecast.folds.spaces import EARTH_RADIUS, counted_sites, settled_order
+from rangecast.folds.spaces import counted_sites, settled_order
 
 _MOST_FOLDS_STORED = 100
 _FEW_TESTS = 16

@@ -11,14 +11,13 @@ from scipy.spatial import KDTree
 from scipy.stats import ks_2samp, wasserstein_distance
 
 from rangecast.arrays import Floats, Indices
-from rangecast.data.coordinates import as_vectors
+from rangecast.data.coordinates import as_vectors, over_ground
 from rangecast.data.sites import Sites
 from rangecast.data.target import layers_as_target
 from rangecast.errors import InputError
 from rangecast.folds.base import Design, Fold, Variable, partition, require_enough
 from rangecast.folds.spaces import (
     counted_sites,
-    over_ground,
     sample_of,
     settled_order,
     squared_distances,

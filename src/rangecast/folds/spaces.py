@@ -11,7 +11,6 @@ from rangecast.data.sites import Sites
 from rangecast.errors import InputError
 from rangecast.folds.base import Fold
 
-EARTH_RADIUS = 6_371_008.8
 _MOST_PAIRS, _CACHED_PAIRS = 2_000_000, 100_000
 
 
@@ -54,13 +53,6 @@ def standardised(sites: Sites, like: Sites, names: Sequence[str]) -> Floats:
     if not (np.isfinite(values).all() and np.isfinite(reference).all()):
         raise InputError("This design uses the predictors, which have gaps. Leave those rows out.")
     return np.asarray((values - reference.mean(axis=0)) / reference.std(axis=0))
-
-
-def over_ground(straight: Floats, crs: str | None) -> Floats:
-    """Straight lines between two of `as_vectors` as distances over the ground."""
-    if crs is None:
-        return straight
-    return np.asarray(2 * EARTH_RADIUS * np.arcsin(np.minimum(straight / (2 * EARTH_RADIUS), 1)))
 
 
 def rounded_down(distance: float) -> float:
