@@ -11,7 +11,7 @@ from rangecast.arrays import Array, Floats, Indices, Mask
 from rangecast.data.bands import WINDOW_CELLS, Layer, StoredLayer
 from rangecast.data.doubts import FEW_CODES
 from rangecast.data.grid import Grid, Window, window_shape
-from rangecast.data.tables import find_name, matching_names
+from rangecast.data.tables import find_name
 from rangecast.data.values import label_text
 from rangecast.errors import listed
 
@@ -87,10 +87,6 @@ class Layers:
             layer.name: {"path": layer.source.band.origin, "sha256": layer.checksum()}
             for layer in self.members
         }
-
-    def has_any(self, names: Sequence[str]) -> bool:
-        """Whether any of these names is that of a layer."""
-        return any(matching_names(name, self.names) for name in names)
 
     def select(self, names: Sequence[str]) -> "Layers":
         """Some of the layers, in this order and under these spellings of their names."""

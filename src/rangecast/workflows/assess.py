@@ -19,7 +19,7 @@ from rangecast.workflows.assessment import Assessment
 from rangecast.workflows.candidates import as_list, candidate_models, labelled, with_members
 from rangecast.workflows.preparation import Announce, prepare_sites
 from rangecast.workflows.repeating import repeatable
-from rangecast.workflows.validation import MOST_REPEATS, aimed, validated_run
+from rangecast.workflows.validation import MOST_REPEATS, aimed, aimed_run
 
 
 def assess(
@@ -105,8 +105,8 @@ def assess(
     protocol = Protocol.draw(sites, splitters, chosen, rank_by, repeats, seed)
     null_protocol = protocol.for_nulls(nulls) if nulls else None
     null_models = {label: NullModel(model) for label, model in estimators.items()}
-    run = validated_run("assess", {"models": estimators, "nulls": nulls}, protocol, splitters, aim)
-    run = repeatable(run, given)
+    settings = {"models": estimators, "nulls": nulls, **protocol.settings()}
+    run = repeatable(aimed_run("assess", settings, protocol.sites, splitters, aim), given)
     folder = None if out is None else RunFolder(out, run, overwrite, figure_format)
     total = protocol.count_fits(estimators, describe=True)
     total += null_protocol.count_fits(null_models) if null_protocol else 0

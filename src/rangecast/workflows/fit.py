@@ -6,22 +6,18 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from rangecast.arrays import Mask
 from rangecast.data.formats import Source
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError
-from rangecast.evaluation.comparison import Comparison, Protocol
+from rangecast.evaluation.comparison import Protocol
 from rangecast.evaluation.fitting import Procedure, fit_sites, unwrapped
 from rangecast.evaluation.ranking import deciding_design
-from rangecast.evaluation.scoring import held_out
 from rangecast.folds.audit import audit_folds
 from rangecast.folds.base import Design
 from rangecast.folds.independent import Independent
 from rangecast.folds.names import make_design
-from rangecast.mapping.applicability import learn_applicability
 from rangecast.models.predictors import Predictors
 from rangecast.parallel import Progress, choose_workers, counting, derive_seed, one_thread
 from rangecast.report.fit_page import SELECTED
@@ -32,12 +28,11 @@ from rangecast.storage.fitted_model import FittedModel
 from rangecast.storage.run_folder import RunFolder
 from rangecast.workflows.assessment import Assessment
 from rangecast.workflows.candidates import as_list, candidate_models, labelled
+from rangecast.workflows.expectation import with_expectation
 from rangecast.workflows.final import Fit
 from rangecast.workflows.preparation import Announce, prepare_sites
 from rangecast.workflows.repeating import repeatable
-from rangecast.workflows.validation import MOST_REPEATS, aimed, validated_run
-
-_MOST_FOLDS_KEPT = 20
+from rangecast.workflows.validation import MOST_REPEATS, aimed, aimed_run
 
 
 def fit(
@@ -115,8 +110,8 @@ def fit(
     selector.set_params(design=splitters.get(str(protocol.design)))
     rule = selector.rule_for(sites)
     settings = {"models": candidates, "rule": rule, "omission": omission, "forward": forward}
-    run = validated_run("fit", settings, protocol, splitters, aim)
-    run = repeatable(run, given)
+    settings |= protocol.settings()
+    run = repeatable(aimed_run("fit", settings, protocol.sites, splitters, aim), given)
     folder = None if out is None else RunFolder(out, run, overwrite, figure_format)
 
     subsets = selector.count_subsets(sites.predictors.shape[1])
@@ -146,7 +141,7 @@ def fit(
         raise InputError(f"Model {label}: {error}") from error
     if splitters:
         comparison = comparison or protocol.run(candidates, jobs=workers, progress=advance)
-        model = _validated(model, comparison, SELECTED if choosing else label, folded)
+        model = with_expectation(model, comparison, SELECTED if choosing else label, folded)
     if advance:
         advance(total)
     assessment = None if comparison is None else Assessment(sites, audit, comparison, run)
@@ -166,52 +161,3 @@ def _fit_to_all(label: str, estimator: Any, sites: Sites, seed: int) -> FittedMo
         except InputError as error:
             raise InputError(f"Model {label}: {error}") from error
         return FittedModel.of(label, *unwrapped(fitted, sites))
-
-
-def _validated(
-    model: FittedModel, comparison: Comparison, label: str, folded: str | None
-) -> FittedModel:
-    """The model with the score to expect of it, and where that of the design `folded` holds."""
-    ranking = comparison.rankings[0]
-    if (design := ranking.design) is None:
-        return model
-    values = {"score": "headline", "low": "low", "high": "high"}
-    numbers = {name: float(ranking.column(design, value)[label]) for name, value in values.items()}
-    validation = {"design": design, "metric": ranking.metric.name, **numbers}
-    if folded is None:
-        return replace(model, validation=validation)
-    draw = comparison.protocol.draws[folded][0]
-    folds = [
-        f for f, mean in zip(draw.folds, draw.training_means, strict=True) if np.isfinite(mean)
-    ]
-    if not folds:
-        return replace(model, validation=validation)
-    with one_thread():
-        weights, threshold, dissimilarity = learn_applicability(
-            model, ((draw.train(fold), fold.test) for fold in folds)
-        )
-    kept = folds[:: -(-len(folds) // _MOST_FOLDS_KEPT)]
-    trains = np.zeros((len(kept), draw.n_records), dtype=bool)
-    for row, fold in zip(trains, kept, strict=True):
-        row[draw.train(fold)] = True
-    inside = _score_among(dissimilarity <= threshold, comparison, label, folded)
-    return replace(
-        model, validation=validation | {"inside": inside}, folds=trains,
-        applicability={"weights": weights, "threshold": threshold, "design": folded},
-    )  # fmt: skip
-
-
-def _score_among(rows: Mask, comparison: Comparison, label: str, design: str) -> float:
-    """The deciding score of the first repeat, over some of the held-out sites."""
-    protocol, ranking = comparison.protocol, comparison.rankings[0]
-    trial = next(
-        one for one in comparison.results.trials
-        if (one.model, one.draw.design) == (label, design)
-    )  # fmt: skip
-    basis, numbers = ranking.column(trial.draw.design, "basis")[label], list(trial.predicted)
-    scores = [
-        ranking.metric.score(held.take(rows[held.sites]))
-        for part in ([numbers] if basis == "pooled" else [[n] for n in numbers] if basis else [])
-        if (held := held_out(protocol.sites, trial, part)) and rows[held.sites].any()
-    ]
-    return float(pd.Series(scores, dtype=float).mean())

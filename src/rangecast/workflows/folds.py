@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -24,7 +24,7 @@ from rangecast.workflows.candidates import labelled
 from rangecast.workflows.preparation import Announce, prepare_sites
 from rangecast.workflows.repeating import repeatable
 from rangecast.workflows.result import Result
-from rangecast.workflows.validation import MOST_REPEATS
+from rangecast.workflows.validation import MOST_REPEATS, aimed_run
 
 _FOR_A_TARGET = (
     "random:5", "bands:10", "bands:5", "bands:2", "blocks:5", "environment:5", "knndm:5",
@@ -124,11 +124,8 @@ def assign_folds(
     if announce:
         announce(sites.summary())
 
-    settings = {"repeats": repeats, "seed": seed, "target": aim}
-    run = Run.of("folds", settings, sites, splitters)
-    if aim is not None:
-        run = replace(run, inputs={**run.inputs, "target": aim.understood["Target"]})
-    run = repeatable(run, given)
+    settings = {"repeats": repeats, "seed": seed}
+    run = repeatable(aimed_run("folds", settings, sites, splitters, aim), given)
     folder = None if out is None else RunFolder(out, run, overwrite, figure_format)
     draws: dict[str, list[Draw]] = {}
     left_out = {}

@@ -1,4 +1,4 @@
-"""What `assess` and `fit` do before the first fit: draw the folds, and audit them."""
+"""What `assess`, `fit` and `assign_folds` share: the target, and the record of the run."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,7 +6,6 @@ from typing import Any
 
 from rangecast.data.sites import Sites
 from rangecast.data.target import read_target
-from rangecast.evaluation.comparison import Protocol
 from rangecast.folds.base import Design
 from rangecast.storage.run_folder import Run
 
@@ -21,12 +20,10 @@ def aimed(
     return {label: design.aimed_at(aim) for label, design in designs.items()}, aim
 
 
-def validated_run(
-    command: str, settings: Mapping[str, Any], protocol: Protocol, designs: Mapping[str, Design],
+def aimed_run(
+    command: str, settings: Mapping[str, Any], sites: Sites, designs: Mapping[str, Design],
     aim: Sites | None,
 ) -> Run:  # fmt: skip
-    """The record of a run under a protocol."""
-    run = Run.of(
-        command, {**settings, **protocol.settings(), "target": aim}, protocol.sites, designs
-    )
+    """The record of a run, with what was taken of its target."""
+    run = Run.of(command, {**settings, "target": aim}, sites, designs)
     return replace(run, inputs={**run.inputs, "target": aim.understood["Target"]}) if aim else run
