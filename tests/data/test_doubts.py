@@ -192,3 +192,11 @@ def test_odd_choices_get_sites_or_a_message(survey):
         read_sites(survey, **ASKED, x="lon", y="lon")
     with pytest.raises(InputError, match="240 temp is not >100"):
         read_sites(survey, **ASKED, where={"temp": ">100"})
+
+
+def test_records_that_coarse_layers_reduce_to_a_few_are_pointed_out(tmp_path, write_raster):
+    write_raster(tmp_path / "temp.tif", np.random.default_rng(0).random((40, 40)))
+    records = pd.DataFrame({"lon": np.linspace(20.1, 22.9, 50), "lat": 30.5})
+    check = read_sites(records, layers=tmp_path).summary()["Check"]
+    assert "With 3 presences" in check
+    assert "47 more records share their cells" in check

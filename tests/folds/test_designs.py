@@ -129,7 +129,7 @@ def test_forward_trains_on_the_past_only(times):
     ("design", "places", "message"),
     [
         (Bands(5), [1, 1, 2, 3], "5 folds were asked for, but there are only 3 distinct places"),
-        (RandomFolds(5), [1, 2, 3, 4], "only 4 sites. Ask for at most 4"),
+        (RandomFolds(5), [1, 2, 3, 4], "only 4 sites. Give a design of at most 4"),
         (Bands(1), [1, 2, 3, 4], "number of bands is 1; it must be a whole number of at least 2"),
         (Bands(2), None, "needs coordinates"),
         (Bands(2, along="up"), [1, 2, 3, 4], "latitude, longitude or a bearing"),

@@ -40,6 +40,15 @@ def results(out):
     return {path.relative_to(out): path.read_bytes() for path in kept}
 
 
+def test_the_summary_says_why_a_rare_species_has_no_score(table, tmp_path):
+    table["rare"] = (table["lat"].rank() <= 9) * 1
+    summary = run(table, tmp_path / "out", [NAMES[0], "rare"], designs="bands:5")
+    common, rare = summary["message"]
+    assert not common
+    assert rare.startswith("With 9 presences, any model and its map are rough. It could not be")
+    assert (summary["status"] == "done").all()
+
+
 def test_only_species_whose_inputs_or_files_changed_run_again(table, tmp_path):
     summary, first = run(table, tmp_path), stamps(tmp_path)
     pd.testing.assert_frame_equal(run(table, tmp_path), summary)

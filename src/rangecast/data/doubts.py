@@ -1,4 +1,4 @@
-"""Signs that a column is not what it was taken for. A sure one is refused, the rest are told."""
+"""Signs that the input is not what it was taken for. A sure one is refused, the rest are told."""
 
 import re
 from dataclasses import replace
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rangecast.arrays import Mask
+from rangecast.data.cleaning import REPEATED
 from rangecast.data.request import Request, split_names
 from rangecast.data.sites import Sites
 from rangecast.data.tables import Table, bare_name, matching_names
@@ -15,6 +16,8 @@ from rangecast.data.values import Column
 from rangecast.errors import InputError, listed
 
 FEW_CODES = 20
+FEW_PRESENCES = 15
+"""Below this Maxent too gives up its flexible features."""
 # Matched to bare names. A count is often left blank, but a blank answer may be a no.
 _ANSWER = (
     r"(species|sp|is)?(pres(ent|ence|encia|enca)?(or)?(abs(ent|ence)?|background|bg)?"
@@ -108,6 +111,16 @@ def leaks(sites: Sites) -> str:
     if not names:
         return ""
     return f"{listed(names, 4)} is 0 at the absences and nowhere else, so gives the response away"
+
+
+def few_presences(sites: Sites) -> str:
+    """Say that the presences are too few, and whether coarse layers made them so."""
+    if sites.family != "binomial" or (count := int(sites.response.sum())) >= FEW_PRESENCES:
+        return ""
+    few = f"With {count} presence{'s' * (count != 1)}, any model and its map are rough"
+    if (merged := (sites.dropped["reason"] == REPEATED[0]).sum()) > count:
+        return f"{few}. {merged:,} more records share their cells, so finer layers may keep more"
+    return few
 
 
 def _spelt(column: Column, pattern: str) -> Mask:

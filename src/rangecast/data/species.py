@@ -200,6 +200,7 @@ class Species(Mapping[str, Sites]):
                     f"The predictor {name!r} has {count:,} categories; the limit is "
                     f"{MOST_CATEGORIES:,}. If it is an id, leave it out or use it as the --group."
                 )
+        sites = doubts.doubting(sites, doubts.few_presences(sites))
         sites = screened(sites, request.max_correlation, request.max_vif)
         return replace(sites, request=replace(request.without_tables(), response=response))
 

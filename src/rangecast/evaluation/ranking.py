@@ -16,6 +16,8 @@ from rangecast.metrics.names import Metric
 _FEW_MODELS = 5
 _CHANCE = {"auc": 0.5, "partial_roc": 1, **dict.fromkeys(("tss", "kappa", "boyce", "cor"), 0)}
 
+UNSCORED = "Try fewer folds or, for a narrow range, --design blocks:3, which shares presences out."
+
 
 def deciding_design(designs: Mapping[str, Design], asked: str | None) -> str | None:
     """The design that ranks the models: five bands of latitude, or the first non-random one."""
@@ -124,10 +126,7 @@ class Ranking:
             return ["No model is ranked: in-sample scores say nothing of new sites."]
         if not (winners := self.winners(design)):
             reason = self.column(design, "note").iloc[0]
-            return [
-                f"No model is ranked: none has a score under {design} ({reason}). "
-                "Try fewer folds, or another design."
-            ]
+            return [f"No model is ranked: none has a score under {design} ({reason}). {UNSCORED}"]
         count = self.column(design).count()
         claim = (
             "is the only model with a score" if count == 1

@@ -206,7 +206,9 @@ def deal_evenly(order: Indices, presences: Indices, counts: Indices, n_folds: in
 def require_enough(n_splits: int, found: int, what: str) -> None:
     """Refuse more folds than there are things to put in them."""
     if found < n_splits:
-        remedy = f"Ask for at most {found} folds." if found > 1 else "Choose another design."
+        remedy = (
+            f"Give a design of at most {found} folds." if found > 1 else "Choose another design."
+        )
         raise InputError(
             f"{n_splits:,} folds were asked for, but there are only {found:,} {what}. {remedy}"
         )

@@ -9,7 +9,7 @@ import pandas as pd
 
 from rangecast.arrays import Floats
 from rangecast.data.sites import Sites
-from rangecast.evaluation.ranking import format_score
+from rangecast.evaluation.ranking import UNSCORED, format_score
 from rangecast.report.answer import MODEL, SCORE, beyond_the_sites, expectation
 from rangecast.report.map_parts import NOVELTY, TRUST, Reach, quantity
 from rangecast.report.methods import Study
@@ -158,7 +158,7 @@ class FitPage(Page):
             what = "It could not be validated"
             if self._choice:
                 what = "The choice could not be validated, so its score is flattered"
-            return {SCORE: [f"{what}: {note}. Try fewer folds, or another design."]}
+            return {SCORE: [f"{what}: {note}. {UNSCORED}"]}
         answer = expectation(
             ranking, self.validation.comparison.fold_scores, self.validation.audit, self._scored
         )

@@ -104,7 +104,7 @@ def sample_size(sites: Sites) -> str:
         text = sites.summary()["Sites"].replace(", ", " and ")
     else:
         text = (
-            f"{sites.summary()['Sites'].replace(', ', ' and ')} (prevalence {response.mean():.2f})"
+            f"{sites.summary()['Sites'].replace(', ', ' and ')} (prevalence {response.mean():.2g})"
         )
     return text + f", with {tested:,} independent test sites" * bool(tested)
 

@@ -5,10 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from rangecast.data.doubts import FEW_PRESENCES
 from rangecast.models.base import Training
 
-FEW_PRESENCES = 15
-"""Below this Maxent too gives up its flexible features."""
 FEW_PLACES = 100
 
 _NETWORK = "ann:8,decay=0.2,iterations=50"

@@ -13,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 from rangecast.cluster import Cluster
+from rangecast.data.doubts import few_presences
 from rangecast.data.request import split_names
 from rangecast.data.sites import Sites
 from rangecast.data.species import Species
@@ -199,7 +200,12 @@ class _Work:
         sites, options = self.reading.applied(task.sites, self.options)
         result = self.procedure(sites, out=folder, overwrite=self.overwrite, **options)
         row = {**_counts(task.sites), "folder": task.folder.name, **result.headline()}
-        row |= {"status": "done"} if result.succeeded else {"message": result.findings[0]}
+        if result.succeeded:
+            few = few_presences(task.sites)
+            remarks = filter(None, [few and f"{few}.", row.get("message")])
+            row |= {"status": "done", "message": " ".join(remarks)}
+        else:
+            row["message"] = result.findings[0]
         mark_finished(folder, task.key, row)
         return row
 

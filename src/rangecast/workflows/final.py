@@ -13,6 +13,7 @@ from rangecast.data.formats import Source
 from rangecast.data.sites import Sites
 from rangecast.evaluation.curves import response_curves
 from rangecast.evaluation.fitting import fit_statistics
+from rangecast.report.answer import SCORE
 from rangecast.report.fit_page import SELECTED, FitPage
 from rangecast.report.transfer_page import TransferPage
 from rangecast.storage.fitted_model import FittedModel
@@ -55,8 +56,11 @@ class Fit(Result):
         return True
 
     def headline(self) -> dict[str, Any]:
-        """The model that was fitted, and any score to expect of it."""
-        return {"model": self.model.label, **self.model.validation}
+        """The model that was fitted, and any score to expect of it or why that is missing."""
+        row = {"model": self.model.label, **self.model.validation}
+        if pd.isna(row.get("score", 0)):
+            row["message"] = " ".join(self._page.answer()[SCORE])
+        return row
 
     @property
     def scores(self) -> pd.DataFrame:
