@@ -90,6 +90,7 @@ def test_change_and_its_areas(island, model, changed, tmp_path):
         total = (expected == code).sum(axis=1) @ np.array(cells)[:, 0] / 1e6
         assert 0 < areas[name] == pytest.approx(total, rel=1e-4)
     assert len(list((tmp_path / "maps").iterdir())) == 3
+    assert "../2080 has data for" in maps.sheets()[0].footnotes[-1]
 
 
 def test_a_layer_is_reused_only_if_it_is_named_fixed(island, model, changed):

@@ -31,7 +31,8 @@ def say(*lines: object, error: bool = False) -> None:
 
 def show_facts(facts: Mapping[str, str]) -> None:
     """Say what was understood of the input, or what is about to be done."""
-    say(*(f"{name:<12} {text}" for name, text in facts.items()), "")
+    width = max([12, *map(len, facts)])
+    say(*(f"{name:<{width}} {text}" for name, text in facts.items()), "")
 
 
 def show_sheets(sheets: Iterable["Sheet"]) -> None:

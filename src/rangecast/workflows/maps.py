@@ -113,6 +113,7 @@ class Maps:
             notes += [f"{name}: {tags[name]}." for name in _EXPLAINED if name in tags]
             if len(areas) > 1 and "threshold" in tags and "change" not in tags:
                 notes.append("No change is mapped, since the scenarios are on another grid.")
+        notes += _unlike_extents(self.areas)
         return [
             Sheet(f"Areas in {self._unit}", cells, notes, text_columns=1 + ("species" in areas))
         ]
@@ -135,6 +136,20 @@ def _same_centres(index: pd.Index, centres: Floats) -> bool:
         return False
     tolerance = np.ptp(centres) / len(centres) / 100
     return bool(np.abs(np.sort(index) - np.sort(centres)).max() <= tolerance)
+
+
+def _unlike_extents(areas: pd.DataFrame) -> list[str]:
+    """Cells that a scenario lacks would pass for lost range, if presence alone were compared."""
+    if "loss" not in areas:
+        return []
+    mapped = areas.groupby("scenario", sort=False)["mapped"].sum()
+    changed = mapped[areas.dropna(subset="loss")["scenario"].unique()]
+    return [
+        f"{name} has data for {area / mapped.iloc[0]:.1%} as much area as the baseline, so read "
+        "change from gain and loss, not from presence."
+        for name, area in changed.items()
+        if abs(area - mapped.iloc[0]) > mapped.iloc[0] / 1000
+    ]
 
 
 def _area_text(cell: str | float) -> str:
