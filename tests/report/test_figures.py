@@ -10,8 +10,11 @@ import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
+from rasterio import Affine
 
 import rangecast as rc
+from rangecast.data.grid import Grid
+from rangecast.report.map_figures import map_figure
 
 
 def labels_of(figure):
@@ -57,6 +60,19 @@ def test_nor_do_the_labels_of_maps_and_runs(sites):
     figures = rc.best_subsets(sites, runs=8, keep=4, omission=1, test_share=0.3).figures()
     assert list(figures) == ["region", "measures", "votes", "outside"]
     check_labels(figures | rc.fit(sites, "glm:linear", "bands:3").figures())
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(192, 186), (47, 120), (200, 60)])
+@pytest.mark.parametrize("count", [2, 5])
+def test_the_bands_of_a_map_fit_their_figure(rows, columns, count):
+    names = ["prediction", "dissimilarity", "outside_range", "spread", "applicable"][:count]
+    grid = Grid(Affine(0.5, 0, -125, 0, -0.5, 40), rows, columns, "EPSG:4326")
+    figure = map_figure(dict.fromkeys(names, np.zeros((rows, columns))), grid, "suitability")
+    check_labels({"bands": figure})
+    drawn, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.01)
+    assert page.contains(*drawn.p0)
+    assert page.contains(*drawn.p1)
+    assert figure.axes[1].images[0].get_clim() == (0, 1)
 
 
 def test_the_files_are_the_figures_of_the_page(awkward):

@@ -27,6 +27,7 @@ _TITLES = {
     "dissimilarity": "Dissimilarity index",
     "applicable": "Area of applicability",
     "richness": "Richness (species)",
+    "species_outside_range": "Species outside their training range",
 }
 _CLASSES = {
     "presence": {"absent": "0.85", "present": COLOURS[0]},
@@ -56,7 +57,7 @@ def map_figure(
     left, right, bottom, top = grid.extent
     down = -(-len(bands) // 2)
     height = float(np.clip(3.3 * abs((top - bottom) / (right - left)), 1.2, 4.5)) + 0.8
-    figure = Figure((9, height * down), layout="constrained")
+    figure = Figure((9, height * down), layout="compressed")
     for number, (name, values) in enumerate(bands.items(), 1):
         axes, classes = figure.add_subplot(down, min(2, len(bands)), number), _CLASSES.get(name)
         if name == "limiting_predictor":
@@ -84,7 +85,10 @@ def _look(name: str, values: Floats, classes: Mapping[str, str] | None) -> dict[
     if name.endswith("outside_range"):
         colours = ListedColormap(["0.85", *colormaps["YlOrBr"](np.linspace(0.45, 1, int(most)))])
         return {"cmap": colours, "vmin": -0.5, "vmax": most + 0.5}
-    return {"cmap": "viridis"}
+    # Around a constant, Matplotlib would draw a scale with negative distances.
+    least = np.fmin.reduce(values, axis=None)
+    flat = least == np.fmax.reduce(values, axis=None)
+    return {"cmap": "viridis"} | ({"vmin": least, "vmax": least + 1} if flat else {})
 
 
 def _commonest(values: Floats, predictors: Sequence[str]) -> tuple[Floats, dict[str, str]]:

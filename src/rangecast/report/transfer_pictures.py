@@ -80,9 +80,13 @@ def _diagnostics(comparison: Comparison, ranking: Ranking) -> dict[str, Picture]
         )
     if _has_any(comparison.by_distance, models):
         unit = "km" if sites.crs else "map units"
+        local = (
+            " Near the records, presences meet only background that is like them, which can "
+            "lower the score."
+        ) * sites.background
         pictures["by_distance"] = Picture(
             partial(draw.distance_figure, comparison.by_distance, models, axis, unit),
-            f"Skill against distance from the training data, over all designs.{few}",
+            f"Skill against distance from the training data, over all designs.{local}{few}",
         )
     if comparison.complexity["score"].notna().any():
         pictures["complexity"] = Picture(
