@@ -68,14 +68,16 @@ class Predictors:
                 "features as input."
             )
         if any(self.categories):
-            matrix = np.empty(X.shape)
-            for j, name in enumerate(self.names):
-                known = self.categories[j]
-                if known is None:
-                    matrix[:, j] = _column(X, j)
-                else:
-                    codes, texts = _factorize(X, j, name)
-                    matrix[:, j] = pd.Index(known).get_indexer(texts)[codes]
+            matrix = np.empty(X.shape, order="F")
+            numeric = [j for j, known in enumerate(self.categories) if known is None]
+            matrix[:, numeric] = (
+                X.iloc[:, numeric] if isinstance(X, pd.DataFrame) else X[:, numeric]
+            )
+            for j, known in enumerate(self.categories):
+                if known is not None:
+                    codes, texts = _factorize(X, j, self.names[j])
+                    positions = {text: position for position, text in enumerate(known)}
+                    matrix[:, j] = np.array([positions.get(text, UNSEEN) for text in texts])[codes]
         else:
             matrix = np.asarray(X.to_numpy() if isinstance(X, pd.DataFrame) else X, np.float64)
         if not np.isfinite(matrix).all():
@@ -114,7 +116,7 @@ def _factorize(X: Any, j: int, name: str) -> tuple[Indices, list[str]]:
     codes, values = pd.factorize(_column(X, j))
     if (codes < 0).any():
         raise InputError(_gap_message(name, int(np.argmin(codes))))
-    return codes, [label_text(value) for value in values]
+    return codes, [label_text(value) for value in np.asarray(values, dtype=object)]
 
 
 def _gap_message(name: str, row: int) -> str:
