@@ -44,7 +44,7 @@ FORMS = {
     "sep line": lambda t: "sep=;\r\n" + text_of(t, sep=";", decimal=","),
     "units": lambda t: text_of(t).replace("\n", "\ndegrees_east,deg N,°C,(mm),,,-,\n", 1),
     "dashes for units": lambda t: text_of(t).replace("\n", "\n-,-,-,-,,,-,-\n", 1),
-    "separator after records": lambda t: text_of(t, lineterminator=",\n").replace(",\n", "\n", 1),
+    "separator after records": lambda t: text_of(t).replace("\n", ",\n").replace(",\n", "\n", 1),
     "separator after header": lambda t: text_of(t).replace("\n", ",,\n", 1),
     "notes": lambda t: "Year,2004\nBy,the survey\n\n" + text_of(t),
     "comments": lambda t: "# Made by a script\n# " + text_of(t) + "# The end\n",

@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pyproj
@@ -33,7 +35,7 @@ def test_each_record_is_placed_or_dropped_with_its_reason(tmp_path, write_raster
     assert "every one of the 14 valid cells" in sites.summary()["Background"]
 
 
-def test_heteromys_points_on_cell_edges_get_rasterios_values(shared):
+def test_heteromys_points_on_cell_edges_go_east_and_south(shared):
     folder = shared / "data" / "south-america"
     sites = read_sites(
         folder / "heteromys_anomalus.csv", layers=folder / "layers", categorical="ecoreg"
@@ -42,7 +44,13 @@ def test_heteromys_points_on_cell_edges_get_rasterios_values(shared):
     assert (len(records), len(sites.dropped)) == (173 - 3, 201 - 170)
     assert "648,658 valid cells" in sites.summary()["Background"]
     with rasterio.open(folder / "layers" / "h_dem.tif") as raster:
-        expected = [value[0] for value in raster.sample(records.coordinates)]
+        heights = raster.read(1)
+    # In exact decimals, since rounding sends some of rasterio's own samples to the other side.
+    cell, west, north = Decimal("0.05"), Decimal("-94.8"), Decimal("23.55")
+    expected = [
+        heights[int((north - Decimal(str(y))) / cell), int((Decimal(str(x)) - west) / cell)]
+        for x, y in records.coordinates
+    ]
     assert list(records.predictors["h_dem"]) == expected
 
 
