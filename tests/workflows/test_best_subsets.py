@@ -123,3 +123,11 @@ def test_independent_absences_do_not_change_the_test_of_area(island):
     ]
     assert tables[0]["chi_square"].notna().all()
     assert list(tables[0]["chi_square"]) == list(tables[1]["chi_square"])
+
+
+def test_a_designs_folds_are_audited_as_for_assess(sites):
+    facts = {}
+    result = rc.best_subsets(sites, runs=3, soft=1, design="bands:3", announce=facts.update)
+    expected = rc.assign_folds(result.sites, "bands:3").audit.facts()
+    assert {"Folds", "Coverage", "Advice"} <= expected.keys()
+    assert expected.items() <= facts.items()

@@ -14,6 +14,7 @@ from rangecast.data.sites import Sites
 from rangecast.errors import InputError
 from rangecast.evaluation.fitting import encoded_rows
 from rangecast.evaluation.plan import draw_folds
+from rangecast.folds.audit import audit_folds
 from rangecast.folds.base import Design, Fold
 from rangecast.folds.independent import Independent
 from rangecast.folds.names import make_design
@@ -93,7 +94,7 @@ def best_subsets(
         estimator, runs=runs, omission=omission, soft=soft, keep=keep, centre=centre, band=band,
         until=until, test_share=test_share, extrinsic=extrinsic, random_state=seed,
     )  # fmt: skip
-    hold_out = _hold_out(sites, designs, seed)
+    hold_out = _hold_out(sites, designs, seed, announce)
     procedure.check_settings(tested=hold_out is not None)
     if consensus is not None:
         check_number("The n of a consensus", consensus[1], 1, until or procedure.n_runs, whole=True)
@@ -133,7 +134,9 @@ def _without_occupied_background(sites: Sites) -> Sites:
     return sites.drop(occupied, "in the cell of a presence")
 
 
-def _hold_out(sites: Sites, designs: dict[str, Design], seed: int) -> HoldOut | None:
+def _hold_out(
+    sites: Sites, designs: dict[str, Design], seed: int, announce: Announce | None
+) -> HoldOut | None:
     if not designs:
         return None
     ((label, design),) = designs.items()
@@ -143,7 +146,10 @@ def _hold_out(sites: Sites, designs: dict[str, Design], seed: int) -> HoldOut | 
         return lambda number: Fold("test", test, test)
     if design.kind == "in-sample":
         raise InputError("In-sample measures are always reported. Leave out --design in-sample.")
-    folds = draw_folds(sites, designs, 1, seed)[label][0].folds
+    draws = draw_folds(sites, designs, 1, seed)
+    if announce:
+        announce(audit_folds(sites, draws).facts())
+    folds = draws[label][0].folds
     return lambda number: folds[(number - 1) % len(folds)]
 
 
