@@ -254,7 +254,7 @@ def fit(
         shapes=dict(pairs(shape, "--shape", "COL=SHAPE")),
         rank_by=rank_by,
         repeats=repeats,
-        **({"rule": rule} if rule else {}),
+        rule=rule or None,
     )
 
 

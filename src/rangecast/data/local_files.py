@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from math import inf
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -60,16 +61,26 @@ def source_files(path: Path, above: tuple[Path, ...] = ()) -> list[Path]:
 
 def files_checksum(files: Iterable[Path]) -> str:
     """A digest of the files' bytes or, past 32 MB, of a file's size, time of change and ends."""
-    states = [(file, file.stat()) for file in files if file.is_file()]
-    digests = [_digest(file, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file, s in states]
+    digests = [_digest(file, _WHOLE_BYTES) for file in files if file.is_file()]
     return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
+def file_checksum(path: Path) -> str:
+    """The SHA-256 of a whole file."""
+    return _digest(path, inf).hex()
+
+
+def _digest(path: Path, most_bytes: float) -> bytes:
+    state = path.stat()
+    whole = state.st_size <= most_bytes
+    return _read_digest(path.absolute(), whole, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
+
+
 @lru_cache(maxsize=256)
-def _digest(path: Path, size: int, modified: int, _changed: int) -> bytes:
-    """Remembered, since all the bands of a file ask for it."""
+def _read_digest(path: Path, whole: bool, size: int, modified: int, _changed: int) -> bytes:
+    """Remembered, since all the bands of a file ask for it, and all the species of a table."""
     with path.open("rb") as file:
-        if size <= _WHOLE_BYTES:
+        if whole:
             return hashlib.file_digest(file, "sha256").digest()
         start = file.read(_END_BYTES)
         file.seek(size - _END_BYTES)

@@ -20,6 +20,7 @@ from rangecast.data.coordinates import on_plane
 from rangecast.data.sites import Sites
 from rangecast.evaluation.plan import Trial
 from rangecast.evaluation.scoring import held_out
+from rangecast.folds.spaces import counted_sites
 from rangecast.metrics.names import HeldOut, Metric
 from rangecast.parallel import derive_seed
 
@@ -102,7 +103,7 @@ def resampling_blocks(sites: Sites) -> Indices:
 
 
 def _blocks_of(sites: Sites) -> Indices:
-    counted = sites.response > 0 if sites.background else np.ones(len(sites), dtype=bool)
+    counted = counted_sites(sites)
     rarer = min(sites.response.sum(), (sites.response == 0).sum() or np.inf)
     informative = rarer if sites.family == "binomial" else len(sites)
     count = int(np.clip(informative // _SITES_A_BLOCK, _FEWEST_BLOCKS, _MOST_BLOCKS))

@@ -3,15 +3,11 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from rangecast.arrays import Floats, Indices
 from rangecast.data.bands import Stored
 from rangecast.data.grid import Window
 from rangecast.data.layers import Layers
-from rangecast.data.values import label_text
-from rangecast.models.predictors import UNSEEN, Predictors
+from rangecast.models.predictors import Predictors
 
 
 @dataclass
@@ -51,7 +47,5 @@ def encode_codes(values: Floats, schema: Predictors) -> Floats:
     """Turn the codes of categorical layers into their positions in the schema, in place."""
     for j, known in enumerate(schema.categories):
         if known:
-            which, codes = pd.factorize(values[:, j])
-            positions = {label: position for position, label in enumerate(known)}
-            values[:, j] = np.array([positions.get(label_text(c), UNSEEN) for c in codes])[which]
+            values[:, j] = schema.positions(values, j)
     return values

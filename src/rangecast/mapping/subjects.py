@@ -8,11 +8,11 @@ import numpy as np
 
 from rangecast.arrays import Indices
 from rangecast.data.grid import Grid
+from rangecast.data.local_files import file_checksum
 from rangecast.errors import InputError
 from rangecast.mapping.bands import Projector, Recipe
 from rangecast.mapping.units import landmark_cells
 from rangecast.models.predictors import Predictors
-from rangecast.storage.files import file_checksum
 from rangecast.storage.fitted_model import FittedModel, load
 
 

@@ -75,15 +75,19 @@ class Predictors:
             )
             for j, known in enumerate(self.categories):
                 if known is not None:
-                    codes, texts = _factorize(X, j, self.names[j])
-                    positions = {text: position for position, text in enumerate(known)}
-                    matrix[:, j] = np.array([positions.get(text, UNSEEN) for text in texts])[codes]
+                    matrix[:, j] = self.positions(X, j)
         else:
             matrix = np.asarray(X.to_numpy() if isinstance(X, pd.DataFrame) else X, np.float64)
         if not np.isfinite(matrix).all():
             row, j = np.argwhere(~np.isfinite(matrix))[0]
             raise InputError(_gap_message(self.names[j], row))
         return matrix
+
+    def positions(self, X: Any, j: int) -> Indices:
+        """Where each value of a categorical column stands among its categories, or UNSEEN."""
+        codes, texts = _factorize(X, j, self.names[j])
+        known = {text: position for position, text in enumerate(self.categories[j] or ())}
+        return np.asarray(np.array([known.get(text, UNSEEN) for text in texts], np.intp)[codes])
 
     def decode(self, matrix: Floats) -> pd.DataFrame:
         """The table that would be encoded as this matrix."""

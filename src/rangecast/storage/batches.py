@@ -7,9 +7,8 @@ from typing import Any
 
 from rangecast.errors import InputError
 from rangecast.storage.files import whole_file
-from rangecast.storage.run_folder import FINISHED, RECORD, read_json
-
-MODEL = "model.rangecast"
+from rangecast.storage.fitted_model import model_path
+from rangecast.storage.run_folder import FINISHED, MODEL, RECORD, read_json
 
 
 def mark_finished(folder: Path, key: str, row: Mapping[str, Any]) -> None:
@@ -39,7 +38,7 @@ def list_finished(folder: Path, keys: Mapping[str, str]) -> None:
 def batch_models(path: Path) -> tuple[dict[str, Path], list[str]]:
     """The model files at a path by species, and those that failed. A lone model has no name."""
     if not path.is_dir() or (path / MODEL).exists():
-        return {"": path / MODEL if path.is_dir() else path}, []
+        return {"": model_path(path)}, []
     folders = read_json(path / RECORD).get("settings", {}).get("folders", {})
     found = _finished_models(path, folders) if folders else _loose_models(path)
     if not found:

@@ -9,7 +9,6 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
@@ -58,19 +57,6 @@ def clear_scratch(folder: Path, files: Iterable[Path]) -> None:
     for left in folder.glob(".partial-*"):
         if left.name[: left.name.rfind("-") + 1] in prefixes:
             shutil.rmtree(left, ignore_errors=True) if left.is_dir() else left.unlink(True)
-
-
-def file_checksum(path: Path) -> str:
-    """The SHA-256 of a file."""
-    state = path.stat()
-    return _checksum(path.absolute(), state.st_size, state.st_mtime_ns, state.st_ctime_ns)
-
-
-@lru_cache(maxsize=16)
-def _checksum(path: Path, *_state: int) -> str:
-    """Remembered, since each species of a batch asks for that of the same table."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_csv(path: Path, tables: pd.DataFrame | Iterable[pd.DataFrame]) -> None:

@@ -23,6 +23,7 @@ from rangecast.models.base import Model, Training
 from rangecast.models.predictors import Predictors
 from rangecast.selection.members import predict_member
 from rangecast.storage.model_file import read_model_file, write_model_file
+from rangecast.storage.run_folder import MODEL
 
 _MOST_LANDMARKS = 500
 
@@ -228,7 +229,7 @@ def load(path: str | os.PathLike[str]) -> FittedModel:
 
 def model_path(path: str | os.PathLike[str]) -> Path:
     """The model file itself, given it or its run's folder."""
-    return Path(path, "model.rangecast") if Path(path).is_dir() else Path(path)
+    return Path(path, MODEL) if Path(path).is_dir() else Path(path)
 
 
 def _parts(estimator: Any) -> list[Any]:

@@ -18,16 +18,16 @@ from typing import Any
 import joblib
 import pandas as pd
 
-from rangecast.data.local_files import files_checksum
+from rangecast.data.local_files import file_checksum, files_checksum
 from rangecast.data.request import Request
 from rangecast.data.sites import Sites
 from rangecast.errors import InputError, listed
 from rangecast.folds.base import Design
 from rangecast.settings import check_choice
-from rangecast.storage.files import clear_scratch, file_checksum, scratch_prefix
+from rangecast.storage.files import clear_scratch, scratch_prefix
 from rangecast.version import __version__
 
-RECORD, FINISHED = "run.json", "finished.json"
+RECORD, FINISHED, MODEL = "run.json", "finished.json", "model.rangecast"
 FORMAT = 1
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba")
 RESERVED_NAMES = (
@@ -36,7 +36,7 @@ RESERVED_NAMES = (
     *("coefficients.csv", "curves.csv", "notes.csv", "report.html"),
     *("differences.csv", "importance.csv", "calibration.csv", "by_distance.csv", "complexity.csv"),
     *("nulls.csv", "selection.csv"),
-    *("runs.csv", "rules.csv", "votes.tif", "all_runs.tif", "consensus.tif", "model.rangecast"),
+    *("runs.csv", "rules.csv", "votes.tif", "all_runs.tif", "consensus.tif", MODEL),
 )
 FIGURES, FIGURE_FORMATS = "figures", ("svg", "pdf", "png", "tiff")
 _FIGURE_NAMES = (

@@ -107,7 +107,7 @@ def each_species(
     rows: dict[str, dict[str, Any]] = {}
     keys: dict[str, str] = {}
     faults: list[Exception] = []
-    started = False
+    started, unclaimed = False, species.unclaimed()
 
     def record(name: str, row: dict[str, Any], fault: Exception | None = None) -> None:
         nonlocal started
@@ -117,7 +117,7 @@ def each_species(
         if not started and not fault:
             started = True
             with folder.writing() as staging:
-                write_csv(staging / "dropped.csv", species.unclaimed())
+                write_csv(staging / "dropped.csv", unclaimed)
         if progress:
             progress(len(rows), len(species))
 
@@ -159,7 +159,7 @@ def each_species(
     with folder.writing() as staging:
         write_csv(staging / "species.csv", table)
         list_finished(staging, {name: key for name, key in keys.items() if rows[name]["folder"]})
-        write_csv(staging / "dropped.csv", species.unclaimed())
+        write_csv(staging / "dropped.csv", unclaimed)
     clear_scratch(out, [out / place for place in folders.values()])
     return table
 

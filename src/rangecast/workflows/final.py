@@ -17,7 +17,7 @@ from rangecast.report.answer import SCORE
 from rangecast.report.fit_page import SELECTED, FitPage
 from rangecast.report.transfer_page import TransferPage
 from rangecast.storage.fitted_model import FittedModel
-from rangecast.storage.run_folder import Run
+from rangecast.storage.run_folder import MODEL, Run
 from rangecast.workflows.assessment import Assessment
 from rangecast.workflows.result import Result
 
@@ -95,7 +95,7 @@ class Fit(Result):
         }
 
     def _write_files(self, folder: Path) -> None:
-        self.model.save(folder / "model.rangecast")
+        self.model.save(folder / MODEL)
 
     def _make_page(self) -> FitPage:
         validation = None

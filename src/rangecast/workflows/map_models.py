@@ -8,11 +8,11 @@ from typing import Any
 
 import joblib
 
+from rangecast.data.local_files import file_checksum
 from rangecast.errors import InputError
 from rangecast.mapping.bands import Projector, Recipe
 from rangecast.mapping.subjects import Subject
 from rangecast.storage.batches import batch_models
-from rangecast.storage.files import file_checksum
 from rangecast.storage.fitted_model import FittedModel, load, model_path
 from rangecast.storage.model_file import unpacked_size
 

@@ -21,7 +21,7 @@ from rangecast.selection.best_subsets import BestSubsets, Search
 from rangecast.selection.runs import count_votes
 from rangecast.storage.encoding import storable
 from rangecast.storage.fitted_model import FittedModel
-from rangecast.storage.run_folder import Run
+from rangecast.storage.run_folder import MODEL, Run
 from rangecast.workflows.result import Result, stacked
 
 
@@ -135,7 +135,7 @@ class Subsets(Result):
         for path in self._map_files().values():
             shutil.copyfile(path, folder / path.name)
         if self.succeeded and storable(self._procedure.estimator):
-            self.model.save(folder / "model.rangecast")
+            self.model.save(folder / MODEL)
 
     def _make_page(self) -> SubsetsPage:
         return SubsetsPage(
